@@ -1,0 +1,19 @@
+// Where things are installed. configure fixes the roots; nothing moves them at run time.
+#pragma once
+
+#define PATH_USHER BINDIR "/usher"
+#define PATH_ENTER BINDIR "/usher-enter"
+#define PATH_ROOT PKGLIBEXECDIR "/usher-root"
+#define PATH_DRIVER PKGLIBEXECDIR "/usher-driver"
+
+#define PATH_POLICY SYSCONFDIR "/usher/policy.conf"
+#define PATH_POLICY_DIR SYSCONFDIR "/usher/policy.d"
+#define PATH_PROFILES SYSCONFDIR "/usher/harness.d"
+#define PATH_SECRETS SYSCONFDIR "/usher/secrets"
+#define PATH_PAM_FILE SYSCONFDIR "/pam.d/usher"
+
+#define PATH_SHIPPED_PROFILES PKGDATADIR "/harness.d"
+#define PATH_PAM_DIR PKGDATADIR "/pam.d" // a link to PATH_PAM_FILE and an empty `other`
+#define PATH_STORE LOCALSTATEDIR "/lib/usher"
+
+#define PATH_TMP_IN_HOME "/.cache/usher/tmp"
