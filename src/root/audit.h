@@ -1,0 +1,10 @@
+// The audit trail: one line in syslog (authpriv) for each decision. No arguments and no values.
+#pragma once
+
+#include "policy/policy.h"
+#include "root/request.h"
+
+// `caller` and `member` may be unresolved and `rule` NULL. `refusal` is NULL for a yes.
+void audit_decision(const struct request *request, const struct account *caller,
+                    const struct account *member, const struct rule *rule,
+                    const struct error *refusal);

@@ -1,0 +1,80 @@
+#include "root/environment.h"
+
+#include "common/cleanup.h"
+#include "common/env.h"
+#include "common/name.h"
+#include "common/paths.h"
+#include "common/text.h"
+#include "common/trust.h"
+#include "policy/profile_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_PASSED = 1000
+};
+
+// The driver checks the rest of the profile, as the member.
+static bool take_pass_env(void *patterns, const struct conf_line *line, struct error *error) {
+    return !text_is(line->key, "pass_env") ||
+           conf_take_words(patterns, line, env_is_pattern, "NAME or PREFIX*", error);
+}
+
+static bool may_pass(const struct list *patterns, const char *name) {
+    return name_is_variable(name) && !env_never_passes(name) && env_matches(patterns->items, name);
+}
+
+bool environment_filter(const struct list *offered, const struct request *request,
+                        const struct rule *rule, bool caller_is_root, struct list *passed,
+                        struct error *error) {
+    static char *const always[] = {"TERM",     "COLORTERM", "NO_COLOR", "LANG",
+                                   "LANGUAGE", "LC_*",      "TZ",       NULL};
+    AUTO_LIST struct list patterns = {0};
+    AUTO_FREE char *profile = NULL;
+    if (request->variables.count > MAX_PASSED)
+        return error_set(error, ERROR_USAGE, "over %d variables are named; pass fewer", MAX_PASSED);
+    list_add_all(&patterns, always);
+    list_add_all(&patterns, caller_is_root ? request->variables.items : rule->pass_env.items);
+    if (!profile_file_find(request->harness, &profile, error) ||
+        (profile && !conf_read(profile, take_pass_env, &patterns, error)))
+        return false;
+    for (size_t i = 0; i < request->variables.count; i++)
+        if (!may_pass(&patterns, request->variables.items[i]))
+            return error_set(error, ERROR_ENV_NOT_ALLOWED,
+                             "rule '%s' does not pass %.80s; leave it out, or add it to pass_env",
+                             rule->name, request->variables.items[i]);
+    for (size_t i = 0; i < offered->count; i++) {
+        const char *entry = offered->items[i];
+        AUTO_FREE char *name = allocated(strndup(entry, strcspn(entry, "=")));
+        // Of two entries with one name the first counts, as it does for getenv.
+        if (strchr(entry, '=') && may_pass(&patterns, name) && !env_get(passed, name))
+            list_add(passed, entry);
+        if (passed->count > MAX_PASSED)
+            return error_set(error, ERROR_USAGE, "over %d variables pass; unset some", MAX_PASSED);
+    }
+    return true;
+}
+
+void environment_base(const struct account *member, const struct rule *rule, struct list *env) {
+    AUTO_FREE char *path = allocated(env_expand(rule->path ? rule->path : POLICY_DEFAULT_PATH,
+                                                member->home, member->name, member->uid));
+    env_set(env, "SHELL", member->shell);
+    env_set(env, "PATH", path);
+    list_take(env, text_format("TMPDIR=%s" PATH_TMP_IN_HOME, member->home));
+}
+
+bool environment_open_secrets(const struct account *member, int *fd, struct error *error) {
+    AUTO_FREE char *file = text_format(PATH_SECRETS "/%s.env", member->name);
+    struct stat status;
+    bool exists;
+    if (!trust_path(file, &exists, error))
+        return false;
+    *fd = exists ? open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY) : -1;
+    if (exists && (*fd < 0 || fstat(*fd, &status) != 0))
+        return error_set(error, ERROR_BAD_CONFIG, "cannot open %s: %m; repair it", file);
+    if (exists && (!S_ISREG(status.st_mode) || status.st_mode & (S_IRWXG | S_IRWXO)))
+        return error_set(error, ERROR_BAD_CONFIG, "%s is not a file for root alone; chmod 600 it",
+                         file);
+    return true;
+}

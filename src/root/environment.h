@@ -1,0 +1,18 @@
+// The member's environment, built from nothing.
+#pragma once
+
+#include "policy/policy.h"
+#include "root/request.h"
+
+// Picks from `offered`, the caller's environment, what the rule and the harness's profile let
+// through. A variable that the caller asked for and may not pass is an error.
+MUST_CHECK bool environment_filter(const struct list *offered, const struct request *request,
+                                   const struct rule *rule, bool caller_is_root,
+                                   struct list *passed, struct error *error);
+
+// What every member starts with, but for the three variables that become_account sets.
+void environment_base(const struct account *member, const struct rule *rule, struct list *env);
+
+// Opens the member's secrets, unread, for the driver. `fd` is -1 where there are none.
+MUST_CHECK bool environment_open_secrets(const struct account *member, int *fd,
+                                         struct error *error);

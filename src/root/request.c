@@ -1,0 +1,45 @@
+#include "root/request.h"
+
+#include "common/cleanup.h"
+#include "common/name.h"
+#include "common/protocol.h"
+#include "common/text.h"
+
+static const struct request_mode modes[] = {
+    {"exec", "run", "run", STDERR_FILENO, true},
+    {"guard", "run", "run", FD_CONTROL, true},
+    {"terminal", "run", "run", FD_TERMINAL, true},
+    {"plan", "run", "plan", FD_CONTROL, false},
+    {"provision", "provision", "provision", FD_CONTROL, true},
+    {"verify", "verify", "verify", FD_CONTROL, false},
+};
+
+bool request_parse(int argc, char **argv, struct request *request, struct error *error) {
+    for (size_t i = 0; argc >= ROOT_FIXED_ARGS && i < COUNT(modes); i++)
+        if (text_is(argv[1], modes[i].name))
+            request->mode = &modes[i];
+    if (!request->mode)
+        return error_set(error, ERROR_USAGE, "usher-root is a part of usher; see usher --help");
+    request->member = argv[2];
+    request->harness = argv[3];
+    request->id = argv[4];
+    AUTO_FREE char *names = text_copy(argv[5]);
+    for (char *rest, *name = strtok_r(names, " ", &rest); name; name = strtok_r(NULL, " ", &rest))
+        list_add(&request->variables, name);
+    request->driver_words = argv + ROOT_FIXED_ARGS;
+    return true;
+}
+
+bool request_check_names(const struct request *request, struct error *error) {
+    if (!name_is_account(request->member))
+        return error_set(error, ERROR_USAGE, "'%.80s' cannot be a member; give a name or a uid",
+                         request->member);
+    if (!name_is_harness(request->harness))
+        return error_set(error, ERROR_USAGE, "'%.80s' cannot be a harness; give its plain name",
+                         request->harness);
+    return true;
+}
+
+bool request_is_run(const struct request *request) {
+    return text_is(request->mode->action, "run");
+}
