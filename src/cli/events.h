@@ -1,0 +1,32 @@
+// The JSON lines of --status-fd. Without that option, none is written.
+#pragma once
+
+#include "common/error.h"
+
+#include <stdnoreturn.h>
+#include <sys/types.h>
+
+enum end_reason {
+    END_EXIT,
+    END_TIMEOUT,
+    END_STOPPED,
+    END_CALLER_GONE,
+};
+
+// How a guarded run ended.
+struct run_end {
+    int wait_status;
+    enum end_reason reason;
+    int leftovers, survivors;
+    long long milliseconds;
+};
+
+// `id` may be NULL.
+void events_open(int fd, const char *id);
+
+void events_provisioned(const char *harness);
+void events_started(pid_t pid, const char *member, const char *harness);
+void events_exited(const struct run_end *end);
+
+// Ends usher with the `error` event, the line on stderr and the error's exit status.
+noreturn void events_fail(const struct error *error);

@@ -1,0 +1,13 @@
+// Noticing that the caller has gone: its process has ended, or its lifeline has.
+#pragma once
+
+#include "common/error.h"
+
+#include <poll.h>
+
+// Fills in an entry for poll. `lifeline` is -1 to watch the parent. The entry's fd is -1 where the
+// parent is outside this PID namespace and cannot be watched.
+MUST_CHECK bool caller_watch(int lifeline, struct pollfd *watch, struct error *error);
+
+// After that poll.
+bool caller_is_gone(const struct pollfd *watch);

@@ -1,0 +1,22 @@
+// Copies one stream of the harness's to the caller. It has a thread of its own because the caller's
+// descriptor may block and must stay as it is: a slow reader then holds up nothing else.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct relay {
+    int from, to;
+    bool from_pty;
+    int finish; // an eventfd; once it is readable, what is waiting is copied, and no more
+    int done;   // an eventfd that the relay adds one to as it ends
+    atomic_bool undo_crlf; // the caller's terminal will add the CRs again
+    atomic_bool busy;
+    atomic_int failure; // the errno that lost output; a reader that left is no failure
+    bool splices;
+};
+
+bool relay_start(struct relay *relay);
+
+// Waits a moment at most for what the harness has written so far to be copied.
+void relay_settle(const struct relay *relay);

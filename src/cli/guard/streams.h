@@ -1,0 +1,32 @@
+// The harness's stdin, stdout and stderr in a guarded run.
+#pragma once
+
+#include "cli/guard/terminal.h"
+
+struct streams {
+    struct terminal terminal;
+    int stdio[3]; // what the harness gets
+    struct relay pipes[2];
+    int pipe_count;
+    int finish, done; // shared by the relays: see relay.h
+    int running;      // relays that have started and not ended
+    bool shows_pty;
+};
+
+// `log` is a file for both outputs, or NULL.
+MUST_CHECK bool streams_open(struct streams *streams, const char *log, struct error *error);
+
+// Once the child has its descriptors: lets go of usher's copies and starts relaying the pipes.
+MUST_CHECK bool streams_hand_over(struct streams *streams, struct error *error);
+
+// Starts relaying the pty, if there is one. Not sooner, so that no output meets the wrong modes.
+MUST_CHECK bool streams_show_pty(struct streams *streams, struct error *error);
+
+// Tells the relays to copy what is waiting and end.
+void streams_finish(const struct streams *streams);
+
+// Call when `done` is readable.
+void streams_count_done(struct streams *streams);
+
+// Fails if output could not be written.
+MUST_CHECK bool streams_check(const struct streams *streams, struct error *error);

@@ -1,0 +1,69 @@
+#include "cli/commands.h"
+#include "cli/dry_run.h"
+#include "cli/run_options.h"
+#include "common/options.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+static const char help[] =
+    "Usage: usher run [-u MEMBER] [OPTION...] HARNESS [ARG...]\n"
+    "Run a harness as MEMBER, or as yourself. All that follows HARNESS is passed as it is.\n"
+    "\n"
+    "  -u, --user MEMBER       the account to run as; the policy must allow it\n"
+    "  -C, --cwd DIR           start in DIR (relative to the member's home)\n"
+    "  -e, --env NAME[=VALUE]  pass a variable; a VALUE shows in ps, so is not for secrets\n"
+    "      --exec              replace this process (the default without -u)\n"
+    "      --guard             stay, and end every process of the run (the default with -u)\n"
+    "      --timeout TIME      stop the run after TIME: 90, 0.5s, 30m, 2h\n"
+    "      --grace TIME        the time between TERM and KILL (3s)\n"
+    "      --lifeline FD       stop at FD's end of file, instead of when the parent exits\n"
+    "      --keep-background   leave background processes running after a normal exit\n"
+    "      --log FILE          append the harness's stdout and stderr to FILE\n"
+    "      --status-fd FD      write events to FD, as JSON lines\n"
+    "      --id TEXT           a request id for the audit line and the events\n"
+    "  -n, --dry-run [--json]  print the plan and change nothing\n"
+    "  -h, --help              show this\n"
+    "\n"
+    "Exit status: the harness's own; 124 timed out; 125 usher refused or failed;\n"
+    "126 not executable; 127 no such harness, or not installed.\n"
+    "\n"
+    "Example:\n"
+    "  usher run -u alice --cwd project --timeout 30m claude -p < prompt.txt\n";
+
+// Ends as the harness did, so that the caller cannot tell the two apart.
+static int mirror_end(const struct run_end *end) {
+    if (end->reason == END_TIMEOUT)
+        return EXIT_TIMED_OUT;
+    if (WIFEXITED(end->wait_status))
+        return WEXITSTATUS(end->wait_status);
+    int number = WTERMSIG(end->wait_status);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); // a core of usher would hold the caller's environment
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    return 128 + number; // PID 1 does not die of its own signals
+}
+
+int command_run(int argc, char **argv) {
+    static struct run_options options;
+    struct run_end end;
+    struct error error;
+    bool valid = run_options_parse(argc, argv, &options, &error);
+    events_open(options.status_fd, options.launch.id);
+    if (!valid)
+        events_fail(&error);
+    if (options.help)
+        return options_print(help);
+    if (options.dry_run && dry_run(&options.launch, options.json, &error))
+        return 0;
+    if (options.dry_run || (!options.guarded && !launch_exec(&options.launch, &error)) ||
+        !guard_run(&options.launch, &options.guard, &end, &error))
+        events_fail(&error);
+    events_exited(&end);
+    return mirror_end(&end);
+}

@@ -1,0 +1,55 @@
+#include "driver/facts.h"
+
+#include "common/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+static bool holds_executable(const char *folder) {
+    DIR *listing = opendir(folder);
+    bool found = false;
+    if (!listing)
+        return false;
+    for (const struct dirent *entry; !found && (entry = readdir(listing));) {
+        struct stat status;
+        found = fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 &&
+                S_ISREG(status.st_mode) && faccessat(dirfd(listing), entry->d_name, X_OK, 0) == 0;
+    }
+    closedir(listing);
+    return found;
+}
+
+// The owner's environment is theirs to set or leave out, and their uid may have no account.
+static void gather_owner(struct facts *facts) {
+    const struct passwd *entry = getpwuid(facts->uid);
+    struct stat home;
+    if (entry || !facts->user)
+        facts->user = entry ? text_copy(entry->pw_name) : text_format("%u", facts->uid);
+    if (!facts->home || *facts->home != '/')
+        facts->home = entry ? text_copy(entry->pw_dir) : "/nonexistent";
+    facts->may_write_home = facts->uid != 0 && stat(facts->home, &home) == 0 &&
+                            S_ISDIR(home.st_mode) && home.st_uid == facts->uid;
+}
+
+void facts_gather(bool is_member, struct facts *facts) {
+    *facts = (struct facts){
+        .home = getenv("HOME"),
+        .user = getenv("USER"),
+        .uid = getuid(),
+        .may_write_home = true,
+        .environment = environ,
+        .exists = exists,
+        .holds_executable = holds_executable,
+    };
+    // A member's come from usher-root. Anyone can claim the role, so root is still kept out.
+    if (!is_member || facts->uid == 0 || !facts->home || !facts->user)
+        gather_owner(facts);
+}

@@ -1,0 +1,17 @@
+// All that a plan may know about the world.
+#pragma once
+
+#include "common/error.h"
+
+#include <sys/types.h>
+
+struct facts {
+    const char *home, *user;
+    uid_t uid;
+    bool may_write_home; // false for an owner who is root, or whose HOME is not their own
+    char **environment;
+    bool (*exists)(const char *path);
+    bool (*holds_executable)(const char *folder);
+};
+
+void facts_gather(bool is_member, struct facts *facts);

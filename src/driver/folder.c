@@ -1,0 +1,32 @@
+#include "driver/folder.h"
+
+#include "common/cleanup.h"
+#include "common/text.h"
+
+#include <sys/stat.h>
+
+static bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+// Another launch may be making the same folder, so only the result counts.
+static bool make_one(const char *path, struct error *error) {
+    mode_t mask = umask(077);
+    int cause = mkdir(path, 0700) == 0 ? 0 : errno;
+    umask(mask);
+    if (is_folder(path))
+        return true;
+    if (cause == EEXIST)
+        return error_set(error, ERROR_BAD_HOME, "%s is not a folder; move it away", path);
+    return error_set(error, ERROR_BAD_HOME,
+                     "cannot make the folder %s: %s; check free space and who owns its parent",
+                     path, strerror(cause));
+}
+
+bool folder_make(const char *path, struct error *error) {
+    if (is_folder(path))
+        return true;
+    AUTO_FREE char *parent = text_format("%.*s", (int)(strrchr(path, '/') - path), path);
+    return (!*parent || folder_make(parent, error)) && make_one(path, error);
+}

@@ -1,0 +1,79 @@
+// usher-driver: as the member or the owner, with no privilege, provision the home, plan the launch
+// and execute the harness.
+#include "common/cleanup.h"
+#include "common/process.h"
+#include "common/report.h"
+#include "common/text.h"
+#include "driver/carry_out.h"
+#include "driver/home/home.h"
+
+struct launch {
+    struct request request;
+    struct facts facts;
+    struct profile profile;
+    struct settings settings;
+    struct home_target target;
+    struct plan plan;
+};
+
+static bool enter_cwd(const char *cwd, const struct facts *facts, struct error *error) {
+    bool in_home = text_is(cwd, "~") || text_starts(cwd, "~/");
+    AUTO_FREE char *path = text_format("%s%s", in_home ? facts->home : "", cwd + in_home);
+    if (chdir(path) != 0)
+        return error_set(error, ERROR_BAD_CWD,
+                         "%s cannot enter '%s': %m; create it, or give another --cwd", facts->user,
+                         path);
+    return true;
+}
+
+static bool find_program(const struct launch *it, char **program, struct error *error) {
+    if (!it->settings.program)
+        return home_locate(&it->target, program, error);
+    *program = text_copy(it->settings.program);
+    return access(*program, X_OK) == 0 || carry_out_explain(*program, error);
+}
+
+// All that can refuse the run comes before the first write.
+static bool run(struct launch *it, struct error *error) {
+    AUTO_FREE char *program = NULL;
+    if ((it->request.cwd && !enter_cwd(it->request.cwd, &it->facts, error)) ||
+        !find_program(it, &program, error))
+        return false;
+    AUTO_FREE char *path = getcwd(NULL, 0); // an owner may stand in a folder that is gone
+    const char *cwd = path ? path : ".";
+    plan_make(&it->request, &it->settings, &it->facts, program, cwd, &it->plan);
+    if (it->request.action == ACTION_PLAN) {
+        carry_out_describe(&it->plan, &it->facts, cwd);
+        return true;
+    }
+    return (it->settings.program || home_prepare(&it->target, error)) &&
+           carry_out(&it->plan, &it->facts, error);
+}
+
+static bool drive(struct launch *it, struct error *error) {
+    if (!process_reset_signals(!it->request.is_member, error) ||
+        !profile_load(it->request.harness, &it->profile, error))
+        return false;
+    facts_gather(it->request.is_member, &it->facts);
+    settings_resolve(&it->profile, &it->facts, &it->settings);
+    it->target = (struct home_target){
+        .harness = it->request.harness,
+        .home = it->facts.may_write_home ? it->facts.home : NULL,
+        .own_program = it->settings.program,
+        .copy = it->settings.copy,
+        .has_profile = it->profile.file != NULL,
+    };
+    if (it->request.action == ACTION_PROVISION)
+        return home_provision(&it->target, it->request.force, it->request.remove, error);
+    if (it->request.action == ACTION_VERIFY)
+        return home_verify(&it->target, error);
+    return run(it, error);
+}
+
+int main(int argc, char **argv) {
+    static struct launch it;
+    struct error error;
+    if (!request_parse(argc, argv, &it.request, &error) || !drive(&it, &error))
+        report_failure(&error);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,15 @@
+// What will be executed. Making a plan touches nothing, so a dry run prints the real one.
+#pragma once
+
+#include "driver/request.h"
+#include "driver/settings.h"
+
+struct plan {
+    struct list argv; // the first is the program's path
+    struct list env;
+    struct list folders; // to be made 0700 first, where they are missing
+};
+
+// `cwd` is the folder that the run starts in.
+void plan_make(const struct request *request, const struct settings *settings,
+               const struct facts *facts, const char *program, const char *cwd, struct plan *plan);

@@ -1,0 +1,65 @@
+#include "driver/request.h"
+
+#include "common/cleanup.h"
+#include "common/name.h"
+#include "common/protocol.h"
+#include "common/report.h"
+#include "common/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+static bool misused(struct error *error) {
+    return error_set(error, ERROR_USAGE, "usher-driver is a part of usher; see usher --help");
+}
+
+// The harness must not inherit it.
+static bool take_descriptor(const char *word, int *fd) {
+    id_t number;
+    *fd = name_to_id(word, &number) && number <= INT_MAX ? (int)number : -1;
+    return text_is(word, "-1") || fcntl(*fd, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+static bool take_action(const char *word, enum action *action) {
+    static const char *const names[] = {[ACTION_RUN] = "run",
+                                        [ACTION_PLAN] = "plan",
+                                        [ACTION_PROVISION] = "provision",
+                                        [ACTION_VERIFY] = "verify"};
+    for (*action = 0; *action < COUNT(names); ++*action)
+        if (text_is(word, names[*action]))
+            return true;
+    return false;
+}
+
+// These words are the caller's, so each is taken only for the action that it belongs to.
+static bool take_option(const char *word, struct request *request) {
+    bool runs = request->action == ACTION_RUN || request->action == ACTION_PLAN;
+    if (runs && text_starts(word, "--cwd="))
+        request->cwd = strchr(word, '=') + 1;
+    else if (request->action == ACTION_PROVISION && text_is(word, "--force"))
+        request->force = true;
+    else if (request->action == ACTION_PROVISION && text_is(word, "--remove"))
+        request->remove = true;
+    else
+        return false;
+    return true;
+}
+
+bool request_parse(int argc, char **argv, struct request *request, struct error *error) {
+    if (argc < DRIVER_FIXED_ARGS || !take_descriptor(argv[4], &request->report_fd))
+        return misused(error);
+    report_to(request->report_fd);
+    request->is_member = text_is(argv[1], "member");
+    request->harness = argv[3];
+    if ((!request->is_member && !text_is(argv[1], "owner")) ||
+        !take_action(argv[2], &request->action) || !name_is_harness(request->harness) ||
+        !take_descriptor(argv[5], &request->secrets_fd))
+        return misused(error);
+    char **word = argv + DRIVER_FIXED_ARGS;
+    while (*word && take_option(*word, request))
+        word++;
+    if (!*word || !text_is(*word, "--"))
+        return misused(error);
+    request->args = word + 1;
+    return true;
+}

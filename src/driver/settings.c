@@ -1,0 +1,53 @@
+#include "driver/settings.h"
+
+#include "common/cleanup.h"
+#include "common/env.h"
+#include "common/text.h"
+
+// The profile's reader has refused every ${...} that this could not fill in.
+static char *expand(const char *text, const struct facts *facts) {
+    return allocated(env_expand(text, facts->home, facts->user, facts->uid));
+}
+
+static void add_expanded(struct list *to, const struct list *from, const struct facts *facts) {
+    for (size_t i = 0; i < from->count; i++)
+        list_take(to, expand(from->items[i], facts));
+}
+
+static bool applies(const struct profile_section *section, const struct facts *facts) {
+    AUTO_FREE char *path = section->condition ? expand(section->condition, facts) : NULL;
+    return !path || facts->exists(path) != section->negated;
+}
+
+static void choose(bool *setting, const char *written, const char *yes) {
+    if (written)
+        *setting = strcasecmp(written, yes) == 0;
+}
+
+static void apply(const struct profile_section *section, const struct facts *facts,
+                  struct settings *settings) {
+    if (section->program) {
+        free(settings->program);
+        settings->program = expand(section->program, facts);
+    }
+    choose(&settings->copy, section->provision, "copy");
+    choose(&settings->confine, section->confine, "yes");
+    choose(&settings->no_push, section->no_push, "yes");
+    add_expanded(&settings->args, &section->args, facts);
+    add_expanded(&settings->no_args_before, &section->no_args_before, facts);
+    add_expanded(&settings->state_dirs, &section->state_dirs, facts);
+    add_expanded(&settings->env_changes, &section->unset_env, facts);
+    add_expanded(&settings->env_changes, &section->set_env, facts);
+    for (size_t i = 0; i < section->path_prefix.count; i++) {
+        AUTO_FREE char *folder = expand(section->path_prefix.items[i], facts);
+        if (facts->holds_executable(folder))
+            list_add(&settings->path_prefix, folder);
+    }
+}
+
+void settings_resolve(const struct profile *profile, const struct facts *facts,
+                      struct settings *settings) {
+    for (const struct profile_section *section = &profile->top; section; section = section->next)
+        if (applies(section, facts))
+            apply(section, facts, settings);
+}

@@ -1,0 +1,17 @@
+// A profile as it applies to one account: conditions decided and variables filled in.
+#pragma once
+
+#include "driver/facts.h"
+#include "policy/profile.h"
+
+struct settings {
+    char *program; // NULL: the harness comes from the store
+    bool copy, confine, no_push;
+    struct list args, no_args_before, state_dirs;
+    struct list env_changes; // in order: NAME=VALUE sets, and NAME removes
+    struct list path_prefix; // only those that hold an executable
+};
+
+// Where a key takes one value, the last section that applies wins.
+void settings_resolve(const struct profile *profile, const struct facts *facts,
+                      struct settings *settings);
