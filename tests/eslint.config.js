@@ -1,0 +1,9 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ["**/public/**"], languageOptions: { globals: globals.browser } },
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+];

@@ -1,0 +1,62 @@
+"""Fixtures for the system tests. scripts/test gives each test file a fresh world."""
+
+import pytest
+
+pytest.register_assert_rewrite("world")
+
+import world  # noqa: E402
+
+outcomes = {}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--results", help="write each test's outcome to this file")
+
+
+def pytest_runtest_logreport(report):
+    if report.skipped:
+        outcomes[report.nodeid] = ("skipped", report.longrepr[2].removeprefix("Skipped: "))
+    elif report.failed or report.when == "call":
+        outcomes[report.nodeid] = (report.outcome, "")
+
+
+def pytest_sessionfinish(session):
+    if path := session.config.getoption("--results"):
+        with open(path, "w") as results:
+            for name, (outcome, reason) in outcomes.items():
+                print(outcome, name, reason, sep="\t", file=results)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def accounts():
+    world.add_accounts()
+
+
+@pytest.fixture(autouse=True)
+def clean_slate(accounts):
+    """Each test starts with the usual policy and empty homes, and leaves no process."""
+    people = (*world.MEMBERS, "owner")
+    world.reset_config()
+    for name in people:
+        world.empty_home(name)
+    yield
+    for name in people:
+        world.kill_processes(name)
+
+
+@pytest.fixture(scope="session")
+def syslog_listener():
+    return world.Syslog()
+
+
+@pytest.fixture
+def syslog(syslog_listener):
+    syslog_listener.take()
+    return syslog_listener
+
+
+@pytest.fixture(scope="session")
+def mock():
+    server = world.MockModel()
+    yield server
+    server.close()
