@@ -10,7 +10,8 @@
 
 enum {
     MAX_REPORT_BYTES = 16 * 1024 * 1024, // more than any argv and environment
-    LEAST_WAIT_MS = 100,
+    LEAST_WAIT_MS = 100, // an answer that is still arriving is not cut off at the deadline
+    LONGEST_OVERTIME_MS = 10000,
 };
 
 bool query_start(const struct launch *launch, long long limit_ms, struct query *query,
@@ -33,7 +34,7 @@ static bool await_end(struct query *query, struct keeper_message *last) {
                                {.fd = query->records.fd, .events = POLLIN}};
         long long left = query->deadline - process_clock_ms();
         if (poll(fds, COUNT(fds), left < LEAST_WAIT_MS ? LEAST_WAIT_MS : (int)left) == 0 ||
-            process_clock_ms() > query->deadline + KEEPER_SWEEP_MS)
+            process_clock_ms() > query->deadline + LONGEST_OVERTIME_MS)
             return false;
         while (launch_hear(&query->child, last, &gone))
             continue;

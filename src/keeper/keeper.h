@@ -8,10 +8,6 @@
 #include <stdnoreturn.h>
 #include <sys/types.h>
 
-enum {
-    KEEPER_SWEEP_MS = 10000 // how long it tries to kill a tree
-};
-
 enum keeper_word {
     // From usher.
     KEEPER_START,        // let the child go on; value: whether a normal exit keeps the background

@@ -3,17 +3,17 @@
 #include "common/cleanup.h"
 #include "common/name.h"
 #include "common/process.h"
-#include "keeper/keeper.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-// Bounds the stack and the descriptors. What lies deeper moves up as its ancestors die.
 enum {
-    MAX_DEPTH = 100
+    MAX_DEPTH = 100, // bounds stack and descriptors; what lies deeper moves up as its ancestors die
+    PATIENCE_MS = 10000,
 };
 
 // A descriptor for /proc/PID stays with that one process even if its pid is reused.
@@ -76,16 +76,22 @@ static bool reap_all(pid_t harness, int *harness_status, int *killed) {
 }
 
 int sweep_kill(pid_t harness, int *harness_status, int *killed) {
-    long long deadline = process_clock_ms() + KEEPER_SWEEP_MS;
+    long long deadline = 0;
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     // The dead are not reaped while any is alive: each keeps its place under RLIMIT_NPROC, which
     // starves a fork loop.
-    for (int alive = 0; alive > 0 || !reap_all(harness, harness_status, killed);) {
-        if (process_clock_ms() > deadline)
-            return reap_all(harness, harness_status, killed) ? 0 : alive + (alive == 0);
+    for (int alive = 0, fewest = INT_MAX; alive || !reap_all(harness, harness_status, killed);) {
+        long long began = process_clock_ms();
         alive = signal_below(-1, getpid(), 0, SIGKILL);
+        // A tree that spins leaves this process little time, so only a standstill ends the effort.
+        if (alive < fewest) {
+            fewest = alive;
+            deadline = process_clock_ms() + PATIENCE_MS;
+        } else if (began > deadline) {
+            return reap_all(harness, harness_status, killed) ? 0 : alive + (alive == 0);
+        }
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 2000000});
     }
     return 0;

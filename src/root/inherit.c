@@ -35,7 +35,7 @@ static const struct {
     {RLIMIT_CPU, "cpu", NONE, NONE, 10},
     {RLIMIT_CORE, "core", 0, NONE, 0},
     {RLIMIT_RSS, "rss", NONE, NONE, 0},
-    {RLIMIT_NPROC, "nproc", 16384, 16384, 0},
+    {RLIMIT_NPROC, "nproc", 4096, 4096, 0},
     {RLIMIT_SIGPENDING, "sigpending", 16384, 16384, 0},
     {RLIMIT_MEMLOCK, "memlock", 8 * MIB, 8 * MIB, 0},
     {RLIMIT_LOCKS, "locks", NONE, NONE, 0},

@@ -16,6 +16,7 @@
 
 enum {
     MAX_REPORT_BYTES = 16 * 1024,
+    SWEEP_WAIT_MS = 60000, // the keeper goes on after this, if it is still making progress
     LAST_WAIT_MS = 1000, // after a stop: for a root phase that hangs, or a reader that has stalled
 };
 
@@ -58,7 +59,7 @@ static void enter(struct guard *guard, enum phase phase, long long for_ms) {
 
 static void kill_tree(struct guard *guard) {
     shutdown(guard->child.control, SHUT_WR);
-    enter(guard, KILLING, LAST_WAIT_MS + (guard->harness ? KEEPER_SWEEP_MS : 0));
+    enter(guard, KILLING, guard->harness ? SWEEP_WAIT_MS : LAST_WAIT_MS);
 }
 
 // `signal` is what usher dies of if no harness has started yet.
