@@ -1,0 +1,16 @@
+"""The story that scripts/demo tells."""
+
+import re
+
+import world
+
+
+def test_the_demo_shows_two_members_a_refusal_and_a_stop():
+    world.sh("for name in alice bob chat; do userdel -r $name; done; groupdel chat-members")
+    world.policy((world.SOURCE / "policy/policy.conf").read_text())
+    told = world.sh(str(world.SOURCE / "scripts/demo-story"), timeout=300)
+    for member, other in (("alice", "bob"), ("bob", "alice")):
+        turn = rf"RESULT: uid=\d+\({member}\).*\n/home/{member}\n.*/home/{other}.*denied\n0\n"
+        assert re.search(turn, told), told
+    assert re.search(r"usher: root is root.*\nexit status 125\n", told)
+    assert re.search(r"alice +\d+ tail\n(.|\n)*stopped\nprocesses left for alice: 0\n", told)
