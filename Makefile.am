@@ -5,7 +5,10 @@ AM_CPPFLAGS = -I$(top_srcdir)/src -D_GNU_SOURCE $(FORTIFY) \
 	$(CAPNG_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral \
 	-Wstrict-prototypes -Wvla $(WERROR) -fPIE -fstack-protector-strong -fstack-clash-protection
-AM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+HARDENED_LINK = -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+AM_LDFLAGS = -pie $(HARDENED_LINK)
+usher_LDFLAGS = $(LAUNCH_LINK) $(HARDENED_LINK)
+usher_driver_LDFLAGS = $(LAUNCH_LINK) $(HARDENED_LINK)
 ARFLAGS = cr
 
 bin_PROGRAMS =
@@ -27,6 +30,12 @@ include src/driver/Makemodule.am
 include src/driver/home/Makemodule.am
 include src/cli/Makemodule.am
 include src/cli/guard/Makemodule.am
+
+# The commands that need NSS, hashing or the policy, which a launch should not pay for.
+pkglibexec_PROGRAMS += usher-admin
+usher_admin_SOURCES = src/cli/admin_main.c src/cli/launch.c src/cli/query.c
+usher_admin_LDADD = libcli.a $(STORE_LIBS) libpolicy.a libkeeper.a libidentity.a libcommon.a \
+	$(JANSSON_LIBS) $(NETTLE_LIBS) $(SECCOMP_LIBS)
 include src/cli/admin/Makemodule.am
 include src/cli/check/Makemodule.am
 include src/enter/Makemodule.am

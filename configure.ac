@@ -2,6 +2,7 @@ AC_PREREQ([2.69])
 AC_INIT([usher], [0.1.0])
 AC_CONFIG_SRCDIR([src/root/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([packaging/m4])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-pax -Wall -Werror])
 AM_SILENT_RULES([yes])
 
@@ -15,6 +16,7 @@ PKG_CHECK_MODULES([CAPNG], [libcap-ng])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([NETTLE], [nettle])
+USHER_STATIC_LAUNCH
 AC_CHECK_LIB([pam], [pam_start_confdir], [AC_SUBST([PAM_LIBS], [-lpam])],
   [AC_MSG_ERROR([Linux-PAM 1.4 or later is needed; install its development package])])
 AC_CHECK_FUNC([closefrom], [], [AC_MSG_ERROR([glibc 2.34 or later is needed])])

@@ -1,11 +1,12 @@
 // usher: the command that callers and admins type. It is not setuid.
 #include "cli/commands.h"
-#include "common/cleanup.h"
 #include "common/options.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/report.h"
 #include "common/text.h"
+
+#include <unistd.h>
 
 static const char help[] =
     "Usage: usher COMMAND [OPTION...] [ARG...]\n"
@@ -30,31 +31,23 @@ static const char help[] =
     "Example:\n"
     "  usher run -u alice claude -p 'Explain this repository'\n";
 
-// A program of its own, so that an image can carry it alone.
-static int command_enter(int argc, char **argv) {
+static noreturn void hand_over(char *program, char **argv) {
     struct error error;
-    (void)argc;
-    argv[0] = PATH_ENTER;
-    execv(PATH_ENTER, argv);
-    error_format(&error, ERROR_SYSTEM, "cannot run " PATH_ENTER ": %m; install usher-enter");
+    argv[0] = program;
+    execv(program, argv);
+    error_format(&error, ERROR_SYSTEM, "cannot run %s: %m; install it", program);
     report_failure(&error);
 }
-
-static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-} commands[] = {
-    {"run", command_run},       {"job", command_job},         {"stage", command_stage},
-    {"enter", command_enter},   {"install", command_install}, {"rollback", command_rollback},
-    {"prune", command_prune},   {"list", command_list},       {"provision", command_provision},
-    {"verify", command_verify}, {"check", command_check},
-};
 
 int main(int argc, char **argv) {
     struct error error;
     if (!process_repair_stdio(&error))
         report_failure(&error);
-    const char *name = argc > 1 ? argv[1] : "";
+    if (argc < 2) {
+        error_format(&error, ERROR_USAGE, "a command is missing; see usher --help");
+        report_failure(&error);
+    }
+    const char *name = argv[1];
     if (text_is(name, "help") && argc > 2) {
         name = argv[1] = argv[2];
         argv[2] = "--help";
@@ -63,12 +56,14 @@ int main(int argc, char **argv) {
         return options_print(help);
     if (text_is(name, "--version"))
         return options_print("usher " PACKAGE_VERSION "\n");
-    for (size_t i = 0; i < COUNT(commands); i++)
-        if (text_is(name, commands[i].name))
-            return commands[i].run(argc - 1, argv + 1);
-    if (argc > 1)
-        error_format(&error, ERROR_USAGE, "there is no command '%.80s'; see usher --help", name);
-    else
-        error_format(&error, ERROR_USAGE, "a command is missing; see usher --help");
-    report_failure(&error);
+    if (text_is(name, "run"))
+        return command_run(argc - 1, argv + 1);
+    if (text_is(name, "job"))
+        return command_job(argc - 1, argv + 1);
+    if (text_is(name, "stage"))
+        return command_stage(argc - 1, argv + 1);
+    // One program so that an image can carry it alone, the other so that a launch loads less.
+    if (text_is(name, "enter"))
+        hand_over(PATH_ENTER, argv + 1);
+    hand_over(PATH_ADMIN, argv);
 }

@@ -3,6 +3,7 @@
 
 #define PATH_USHER BINDIR "/usher"
 #define PATH_ENTER BINDIR "/usher-enter"
+#define PATH_ADMIN PKGLIBEXECDIR "/usher-admin"
 #define PATH_ROOT PKGLIBEXECDIR "/usher-root"
 #define PATH_DRIVER PKGLIBEXECDIR "/usher-driver"
 

@@ -1,5 +1,6 @@
 #include "driver/facts.h"
 
+#include "common/cleanup.h"
 #include "common/text.h"
 
 #include <dirent.h>
@@ -27,9 +28,19 @@ static bool holds_executable(const char *folder) {
     return found;
 }
 
+// Not through NSS, which a static program cannot load. A directory's user has HOME and USER from
+// their login.
+static const struct passwd *find_local_account(uid_t uid) {
+    AUTO_FCLOSE FILE *accounts = fopen("/etc/passwd", "re");
+    const struct passwd *entry = NULL;
+    while (accounts && (entry = fgetpwent(accounts)) && entry->pw_uid != uid)
+        continue;
+    return entry;
+}
+
 // The owner's environment is theirs to set or leave out, and their uid may have no account.
 static void gather_owner(struct facts *facts) {
-    const struct passwd *entry = getpwuid(facts->uid);
+    const struct passwd *entry = find_local_account(facts->uid);
     struct stat home;
     if (entry || !facts->user)
         facts->user = entry ? text_copy(entry->pw_name) : text_format("%u", facts->uid);
