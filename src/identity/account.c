@@ -8,6 +8,10 @@
 #include <limits.h>
 #include <pwd.h>
 
+enum {
+    USUAL_GROUPS = 1024 // more take a second lookup
+};
+
 static bool lookup_failed(const char *name, struct error *error) {
     return error_set(error, ERROR_LOOKUP_FAILED,
                      "cannot look up '%s': %m; check that the directory service (LDAP, SSSD) is "
@@ -50,14 +54,17 @@ bool account_load_groups(struct account *account, struct error *error) {
     if (account->groups)
         return true;
     // By name: two names can share a uid and have different groups.
-    AUTO_FREE gid_t *groups = allocated(malloc(NGROUPS_MAX * sizeof *groups));
-    int count = NGROUPS_MAX;
-    if (getgrouplist(account->name, account->gid, groups, &count) < 1)
-        return lookup_failed(account->name, error);
-    size_t size = (size_t)count * sizeof *groups;
-    account->groups = memcpy(allocated(malloc(size)), groups, size);
-    account->group_count = count;
-    return true;
+    for (int room = 0, count = USUAL_GROUPS; count > room && count <= NGROUPS_MAX;) {
+        room = count;
+        gid_t *groups = allocated(calloc((size_t)room, sizeof *groups));
+        if (getgrouplist(account->name, account->gid, groups, &count) > 0) {
+            account->groups = groups;
+            account->group_count = count;
+            return true;
+        }
+        free(groups);
+    }
+    return lookup_failed(account->name, error);
 }
 
 bool account_has_gid(const struct account *account, gid_t gid) {

@@ -45,17 +45,16 @@ static bool switch_ids(const struct account *real, const struct account *effecti
     return true;
 }
 
-// libcap-ng can report success for what it did not do, so both of these ask the kernel.
+// Not through libcap-ng, which can report success here for what it did not do. Reading fails
+// with EINVAL past the last capability, and that is the only good way for the loop to end.
 static bool empty_bounding_set(struct error *error) {
-    int held;
-    capng_clear(CAPNG_SELECT_BOTH);
-    bool applied = capng_apply(CAPNG_SELECT_BOUNDS) == 0;
-    for (unsigned long number = 0; (held = prctl(PR_CAPBSET_READ, number, 0, 0, 0)) == 0;)
-        number++;
-    if (applied && held < 0 && errno == EINVAL) // read past the last capability
-        return true;
-    errno = EPERM;
-    return lacks("capability bounding set", "SETPCAP", error);
+    unsigned long number = 0;
+    for (int held; (held = prctl(PR_CAPBSET_READ, number, 0, 0, 0)) >= 0; number++)
+        if (held && (prctl(PR_CAPBSET_DROP, number, 0, 0, 0) != 0 ||
+                     prctl(PR_CAPBSET_READ, number, 0, 0, 0) != 0))
+            return lacks("capability bounding set", "SETPCAP", error);
+    return (errno == EINVAL && number > CAP_AUDIT_READ) ||
+           lacks("capability bounding set", "SETPCAP", error);
 }
 
 static bool drop_capabilities(struct error *error) {

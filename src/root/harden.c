@@ -7,20 +7,9 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-// Kernel surface that no coding CLI needs. Debuggers need ptrace, Kerberos keyctl, and the CLIs'
-// own sandboxes mount and unshare, so those are left to `deny_syscalls`.
-static char *const denied_by_default[] = {"bpf",
-                                          "perf_event_open",
-                                          "userfaultfd",
-                                          "setns",
-                                          "io_uring_setup",
-                                          "io_uring_enter",
-                                          "io_uring_register",
-                                          "init_module",
-                                          "finit_module",
-                                          "delete_module",
-                                          "kexec_load",
-                                          "kexec_file_load",
+// Kernel surface that is open without capabilities and that no coding CLI needs. Debuggers need
+// ptrace, Kerberos keyctl, and the CLIs' own sandboxes mount and unshare, so those stay.
+static char *const denied_by_default[] = {"bpf", "perf_event_open", "userfaultfd", "io_uring_setup",
                                           NULL};
 
 // The kernel's other ways in for this machine. A call through one that is not listed is killed.

@@ -64,6 +64,8 @@ bool inherit_descriptors(const struct request *request, struct error *error) {
 }
 
 bool inherit_check_root(struct error *error) {
+    if (geteuid() == 0)
+        return true;
     struct statvfs mount;
     const char *cause = PATH_ROOT " is not setuid root; chown it to root and chmod it 4755";
     if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
@@ -71,7 +73,7 @@ bool inherit_check_root(struct error *error) {
                 "NoNewPrivileges= and what implies it (systemd), or no-new-privileges (containers)";
     else if (statvfs(PATH_ROOT, &mount) == 0 && mount.f_flag & ST_NOSUID)
         cause = PATH_ROOT " is on a nosuid mount; remount it with suid, or install usher elsewhere";
-    return geteuid() == 0 || error_set(error, ERROR_NOT_PRIVILEGED, "%s", cause);
+    return error_set(error, ERROR_NOT_PRIVILEGED, "%s", cause);
 }
 
 static bool reset_limits(struct error *error) {

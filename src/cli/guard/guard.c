@@ -52,6 +52,10 @@ struct guard {
     struct error *error;
 };
 
+static bool has_harness(const struct guard *guard) {
+    return guard->phase == RUNNING || guard->phase == STOPPING;
+}
+
 static void enter(struct guard *guard, enum phase phase, long long for_ms) {
     guard->phase = phase;
     guard->deadline = process_clock_ms() + for_ms;
@@ -117,9 +121,8 @@ static void hear_driver(struct guard *guard) {
 static void begin_draining(struct guard *guard) {
     hear_driver(guard);
     guard->end.milliseconds = process_clock_ms() - guard->began;
-    if (!streams_show_pty(&guard->streams, guard->error))
+    if (!streams_finish(&guard->streams, guard->error))
         guard->failed = true;
-    streams_finish(&guard->streams);
     // After a normal exit a slow reader is waited for, as the harness would have waited.
     if (guard->end.reason != END_EXIT || guard->failed || !guard->keeper_reported)
         enter(guard, DRAINING, LAST_WAIT_MS);
@@ -187,7 +190,7 @@ static void take_signal(struct guard *guard) {
     if (signal == SIGTERM || signal == SIGHUP ||
         (interrupts && (guard->phase == STARTING || guard->phase == DRAINING)))
         stop(guard, END_STOPPED, signal);
-    else if (guard->phase != STARTING && guard->phase < KILLING)
+    else if (has_harness(guard))
         pass_on(guard, signal, info.ssi_code == SI_KERNEL);
     else if (signal != SIGCONT)
         sigaddset(&guard->early_signals, signal);
@@ -215,42 +218,48 @@ static void pass_deadline(struct guard *guard) {
         guard->phase = OVER;
 }
 
-static int poll_timeout(const struct guard *guard, bool serves_terminal) {
+static int poll_timeout(const struct guard *guard) {
     long long next = guard->deadline;
-    long long look = serves_terminal ? guard->streams.terminal.look_again : 0;
+    long long look = has_harness(guard) ? guard->streams.terminal.look_again : 0;
     if (look && (!next || look < next))
         next = look;
     long long left = next - process_clock_ms();
     return !next ? -1 : left < 0 ? 0 : left > INT_MAX ? INT_MAX : (int)left;
 }
 
-static void step(struct guard *guard) {
-    enum {
-        KEEPER,
-        DRIVER,
-        SIGNALS,
-        CALLER,
-        RELAYS,
-        TERMINAL,
-        PTY,
-        WATCHED
-    };
+enum watched {
+    KEEPER,
+    DRIVER,
+    SIGNALS,
+    CALLER,
+    RELAYS,
+    TERMINAL,
+    PTY,
+    PIPES,
+    WATCHED = PIPES + STREAMS_WATCHED
+};
+
+static void await_news(const struct guard *guard, struct pollfd fds[WATCHED]) {
     bool alive = guard->phase < DRAINING;
-    bool serves_terminal = guard->phase == RUNNING || guard->phase == STOPPING;
-    struct pollfd fds[WATCHED] = {
-        [KEEPER] = {.fd = alive ? guard->child.control : -1, .events = POLLIN},
-        [DRIVER] = {.fd = guard->records.fd, .events = POLLIN},
-        [SIGNALS] = {.fd = guard->signals, .events = POLLIN},
-        [CALLER] = guard->caller,
-        [RELAYS] = {.fd = alive ? -1 : guard->streams.done, .events = POLLIN},
-        [TERMINAL] = {.fd = -1},
-        [PTY] = {.fd = -1},
-    };
-    if (serves_terminal)
+    fds[KEEPER] = (struct pollfd){.fd = alive ? guard->child.control : -1, .events = POLLIN};
+    fds[DRIVER] = (struct pollfd){.fd = guard->records.fd, .events = POLLIN};
+    fds[SIGNALS] = (struct pollfd){.fd = guard->signals, .events = POLLIN};
+    fds[CALLER] = guard->caller;
+    fds[RELAYS] = (struct pollfd){.fd = alive ? -1 : guard->streams.done, .events = POLLIN};
+    fds[TERMINAL] = fds[PTY] = (struct pollfd){.fd = -1};
+    if (has_harness(guard))
         terminal_watch(&guard->streams.terminal, &fds[TERMINAL]);
-    poll(fds, WATCHED, poll_timeout(guard, serves_terminal));
+    streams_watch(&guard->streams, &fds[PIPES]);
+    poll(fds, WATCHED, poll_timeout(guard));
+}
+
+static void step(struct guard *guard) {
+    struct pollfd fds[WATCHED];
+    await_news(guard, fds);
+    if (!streams_serve(&guard->streams, &fds[PIPES], guard->error))
+        fail(guard);
     // The keeper first and always: it told the pid before the driver could say anything.
-    if (alive)
+    if (guard->phase < DRAINING)
         hear_keeper(guard);
     if (fds[DRIVER].revents)
         hear_driver(guard);
@@ -260,7 +269,7 @@ static void step(struct guard *guard) {
         guard->caller.fd = -1;
         stop(guard, END_CALLER_GONE, SIGTERM);
     }
-    if (serves_terminal && guard->phase < KILLING)
+    if (has_harness(guard))
         serve_terminal(guard, &fds[TERMINAL]);
     if (fds[RELAYS].revents)
         streams_count_done(&guard->streams);
@@ -309,10 +318,7 @@ static bool begin(struct guard *guard, struct error *error) {
     guard->records = (struct records){.fd = guard->child.reports, .limit = MAX_REPORT_BYTES};
     if (guard->options->timeout_ms)
         arm_timeout(guard);
-    if (!streams_hand_over(&guard->streams, error)) {
-        fail(guard);
-        return true;
-    }
+    streams_hand_over(&guard->streams);
     // The terminal stays as it is until the harness has started, so an early Ctrl-C is not lost.
     if (terminal->wanted && terminal_is_foreground(terminal))
         launch_order(&guard->child, KEEPER_FOREGROUND, true);

@@ -5,7 +5,6 @@
 #include "common/report.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -62,16 +61,20 @@ static void move_rest(struct relay *relay, char *bytes) {
         waiting -= (int)size;
 }
 
+void relay_watch(const struct relay *relay, struct pollfd fds[2]) {
+    fds[0] = (struct pollfd){.fd = relay->from, .events = POLLIN};
+    fds[1] = (struct pollfd){.fd = relay->from_pty ? -1 : relay->to}; // wakes if the reader leaves
+}
+
 static void *run_relay(void *argument) {
     struct relay *relay = argument;
     char bytes[CHUNK];
-    struct pollfd fds[] = {{.fd = relay->from, .events = POLLIN},
-                           {.fd = relay->finish, .events = POLLIN},
-                           {.fd = relay->from_pty ? -1 : relay->to}}; // wakes if the reader leaves
-    while (poll(fds, COUNT(fds), -1) > 0 && !fds[2].revents) {
-        if (fds[1].revents)
+    struct pollfd fds[] = {[2] = {.fd = relay->finish, .events = POLLIN}};
+    relay_watch(relay, fds);
+    while (poll(fds, COUNT(fds), -1) > 0 && !fds[1].revents) {
+        if (fds[2].revents)
             move_rest(relay, bytes);
-        if (fds[1].revents || !(fds[0].revents & POLLIN) || move_chunk(relay, bytes) == 0)
+        if (fds[2].revents || !(fds[0].revents & POLLIN) || move_chunk(relay, bytes) == 0)
             break;
     }
     // The harness's next write now gives SIGPIPE, as it would have without usher.

@@ -2,6 +2,7 @@
 // descriptor may block and must stay as it is: a slow reader then holds up nothing else.
 #pragma once
 
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -14,7 +15,11 @@ struct relay {
     atomic_bool busy;
     atomic_int failure; // the errno that lost output; a reader that left is no failure
     bool splices;
+    bool idle; // it has no thread yet: many runs write nothing to one stream, or to both
 };
+
+// Fills in the two entries for poll that tell when an idle relay has work.
+void relay_watch(const struct relay *relay, struct pollfd fds[2]);
 
 bool relay_start(struct relay *relay);
 

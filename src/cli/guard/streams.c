@@ -27,6 +27,7 @@ static int add_pipe(struct streams *streams, int to) {
     struct relay *relay = &streams->pipes[streams->pipe_count++];
     relay->from = ends[0];
     relay->to = to;
+    relay->idle = true;
     return fchmod(ends[1], 0622) == 0 ? ends[1] : -1;
 }
 
@@ -69,7 +70,7 @@ static bool start(struct streams *streams, struct relay *relay, struct error *er
     return true;
 }
 
-bool streams_hand_over(struct streams *streams, struct error *error) {
+void streams_hand_over(const struct streams *streams) {
     const int *stdio = streams->stdio;
     // So that the writer notices when the harness closes its stdin.
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -79,9 +80,28 @@ bool streams_hand_over(struct streams *streams, struct error *error) {
         close(stdio[1]);
     if (stdio[2] != streams->terminal.slave && stdio[2] != stdio[1])
         close(stdio[2]);
-    for (int i = 0; i < streams->pipe_count; i++)
-        if (!start(streams, &streams->pipes[i], error))
+}
+
+void streams_watch(const struct streams *streams, struct pollfd fds[STREAMS_WATCHED]) {
+    for (size_t i = 0; i < COUNT(streams->pipes); i++, fds += 2) {
+        fds[0] = fds[1] = (struct pollfd){.fd = -1};
+        if (streams->pipes[i].idle)
+            relay_watch(&streams->pipes[i], fds);
+    }
+}
+
+bool streams_serve(struct streams *streams, const struct pollfd fds[STREAMS_WATCHED],
+                   struct error *error) {
+    for (size_t i = 0; i < COUNT(streams->pipes); i++, fds += 2) {
+        struct relay *relay = &streams->pipes[i];
+        if (!relay->idle || !(fds[0].revents | fds[1].revents))
+            continue;
+        relay->idle = false;
+        if (!(fds[0].revents & POLLIN)) // one side has left before a byte was written
+            close(relay->from);
+        else if (!start(streams, relay, error))
             return false;
+    }
     return true;
 }
 
@@ -92,8 +112,15 @@ bool streams_show_pty(struct streams *streams, struct error *error) {
     return start(streams, &streams->terminal.relay, error);
 }
 
-void streams_finish(const struct streams *streams) {
+bool streams_finish(struct streams *streams, struct error *error) {
+    struct pollfd fds[STREAMS_WATCHED];
     eventfd_write(streams->finish, 1);
+    streams_watch(streams, fds);
+    poll(fds, STREAMS_WATCHED, 0);
+    bool served = streams_serve(streams, fds, error);
+    for (size_t i = 0; i < COUNT(streams->pipes); i++)
+        streams->pipes[i].idle = false;
+    return served && streams_show_pty(streams, error);
 }
 
 void streams_count_done(struct streams *streams) {

@@ -16,14 +16,22 @@ struct streams {
 // `log` is a file for both outputs, or NULL.
 MUST_CHECK bool streams_open(struct streams *streams, const char *log, struct error *error);
 
-// Once the child has its descriptors: lets go of usher's copies and starts relaying the pipes.
-MUST_CHECK bool streams_hand_over(struct streams *streams, struct error *error);
+// Once the child has its descriptors: lets go of usher's copies.
+void streams_hand_over(const struct streams *streams);
+
+// Fills in entries for poll, and after it starts the relay of each pipe that has work.
+enum {
+    STREAMS_WATCHED = 4
+};
+void streams_watch(const struct streams *streams, struct pollfd fds[STREAMS_WATCHED]);
+MUST_CHECK bool streams_serve(struct streams *streams, const struct pollfd fds[STREAMS_WATCHED],
+                              struct error *error);
 
 // Starts relaying the pty, if there is one. Not sooner, so that no output meets the wrong modes.
 MUST_CHECK bool streams_show_pty(struct streams *streams, struct error *error);
 
 // Tells the relays to copy what is waiting and end.
-void streams_finish(const struct streams *streams);
+MUST_CHECK bool streams_finish(struct streams *streams, struct error *error);
 
 // Call when `done` is readable.
 void streams_count_done(struct streams *streams);
