@@ -1,0 +1,13 @@
+// Changing the image's accounts, through shadow's tools or BusyBox's.
+#pragma once
+
+#include "identity/account.h"
+
+// The account's real home, even if a change of its ids was cut short.
+const char *accounts_home_of(const struct account *account);
+
+// Makes `present`, which is empty if there is no such account, into `wanted`. If no group has the
+// wanted gid, the one named `group` gets it. Where the image cannot be changed that is a warning,
+// and the ids are good without an account.
+MUST_CHECK bool accounts_update(const struct account *present, const struct account *wanted,
+                                char *group, struct error *error);

@@ -1,0 +1,18 @@
+// The home that --setup promises.
+#pragma once
+
+#include "common/list.h"
+#include "identity/account.h"
+
+// `path` with a leading ~ or ~/ made the home; to be freed.
+char *home_expand(const char *path, const char *home);
+
+// Whether this process can make files in the folder.
+bool home_is_usable(const char *path);
+
+// As root: makes the home if it is missing, and hands it over if its ids are not the account's.
+// What stands in the way is a warning, since home_settle has the last word.
+void home_prepare(const struct account *account);
+
+// As the user: if HOME in `env` is of no use, replaces it with a private temporary folder.
+MUST_CHECK bool home_settle(struct list *env, struct error *error);

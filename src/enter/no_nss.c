@@ -1,0 +1,84 @@
+// The static build's lookups. NSS loads shared libraries, so the linker sends each call here
+// (--wrap), where the account files are read directly.
+#include "common/cleanup.h"
+#include "common/text.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+// By name if there is one, else by id. As with NSS, errno is 0 if there is no such entry.
+static struct passwd *find_user(const char *name, uid_t uid) {
+    AUTO_FCLOSE FILE *file = fopen("/etc/passwd", "re");
+    for (struct passwd *entry; file && (entry = fgetpwent(file));)
+        if (!strchr("+-", *entry->pw_name) &&
+            (name ? text_is(entry->pw_name, name) : entry->pw_uid == uid))
+            return entry;
+    if (errno == ENOENT)
+        errno = 0;
+    return NULL;
+}
+
+// Here and above, a line that starts with + or - is NIS's, and would read as id 0.
+static struct group *next_group(FILE *file) {
+    for (struct group *entry; file && (entry = fgetgrent(file));)
+        if (!strchr("+-", *entry->gr_name))
+            return entry;
+    if (errno == ENOENT)
+        errno = 0;
+    return NULL;
+}
+
+static struct group *find_group(const char *name, gid_t gid) {
+    AUTO_FCLOSE FILE *file = fopen("/etc/group", "re");
+    for (struct group *entry; (entry = next_group(file));)
+        if (name ? text_is(entry->gr_name, name) : entry->gr_gid == gid)
+            return entry;
+    return NULL;
+}
+
+struct passwd *__wrap_getpwnam(const char *name) {
+    return find_user(name, 0);
+}
+
+struct passwd *__wrap_getpwuid(uid_t uid) {
+    return find_user(NULL, uid);
+}
+
+struct group *__wrap_getgrnam(const char *name) {
+    return find_group(name, 0);
+}
+
+struct group *__wrap_getgrgid(gid_t gid) {
+    return find_group(NULL, gid);
+}
+
+static bool lists(const struct group *group, const char *user) {
+    for (char **member = group->gr_mem; *member; member++)
+        if (text_is(*member, user))
+            return true;
+    return false;
+}
+
+int __wrap_getgrouplist(const char *user, gid_t primary, gid_t *groups, int *count) {
+    AUTO_FCLOSE FILE *file = fopen("/etc/group", "re");
+    int room = *count;
+    *count = 1;
+    if (room > 0)
+        groups[0] = primary;
+    for (const struct group *entry; (entry = next_group(file));) {
+        if (entry->gr_gid == primary || !lists(entry, user))
+            continue;
+        if (*count < room)
+            groups[*count] = entry->gr_gid;
+        ++*count;
+    }
+    return *count <= room ? *count : -1;
+}
+
+// Only libcap-ng's capng_change_id asks for this, and usher does not call that.
+int __wrap_initgroups(const char *user, gid_t primary) {
+    (void)user;
+    (void)primary;
+    errno = ENOSYS;
+    return -1;
+}

@@ -1,0 +1,124 @@
+#include "enter/setup.h"
+
+#include "common/cleanup.h"
+#include "common/name.h"
+#include "common/report.h"
+#include "common/text.h"
+#include "enter/accounts.h"
+#include "enter/home.h"
+#include "enter/target.h"
+#include "enter/zone.h"
+
+#include <sys/stat.h>
+
+#define AUTO_ACCOUNT __attribute__((cleanup(account_clear)))
+
+enum {
+    DEFAULT_ID = 1000
+};
+
+// Leaves `id` alone if the variable is unset. An empty one is an error: it is what a misspelt
+// substitution gives.
+static bool read_id(const char *variable, id_t *id, struct error *error) {
+    const char *text = getenv(variable);
+    return !text || name_to_id(text, id) ||
+           error_set(error, ERROR_USAGE, "%s is '%s'; set it to a plain number, such as 1000",
+                     variable, text);
+}
+
+static bool read_umask(mode_t *mask, struct error *error) {
+    const char *text = getenv("UMASK");
+    if (!text)
+        return true;
+    unsigned long value = strtoul(text, NULL, 8);
+    if (!*text || text[strspn(text, "01234567")] || value > 0777)
+        return error_set(error, ERROR_USAGE,
+                         "UMASK is '%s'; set it to a plain octal number, such as 022", text);
+    *mask = (mode_t)value;
+    return true;
+}
+
+static bool check_names(const struct request *request, struct error *error) {
+    id_t id;
+    if (!name_is_account(request->user) || name_to_id(request->user, &id) ||
+        (*request->group && !name_is_account(request->group)))
+        return error_set(error, ERROR_USAGE,
+                         "--setup needs an account's name; write one such as agent, and put the "
+                         "ids in PUID and PGID");
+    return true;
+}
+
+// PUID and PGID, else GROUP's gid, else the account's own ids, else the default.
+static bool describe(const struct request *request, const struct account *present,
+                     struct account *wanted, struct error *error) {
+    bool found = false;
+    *wanted = (struct account){
+        .name = text_copy(request->user),
+        .home = present->name ? text_copy(accounts_home_of(present))
+                              : text_format("/home/%s", request->user),
+        .uid = present->name ? present->uid : DEFAULT_ID,
+        .gid = present->name ? present->gid : DEFAULT_ID,
+    };
+    return (!*request->group || target_find_group(request->group, &wanted->gid, &found, error)) &&
+           read_id("PUID", &wanted->uid, error) && read_id("PGID", &wanted->gid, error);
+}
+
+static bool set_up(const struct request *request, const struct account *present,
+                   struct account *target, struct error *error) {
+    id_t id;
+    bool group_is_named = *request->group && !name_to_id(request->group, &id);
+    AUTO_FREE char *group = text_copy(group_is_named ? request->group : request->user);
+    if (present->name && present->uid == 0 && (target->uid != 0 || target->gid != present->gid))
+        return error_set(error, ERROR_USAGE,
+                         "'%s' has uid 0, and its ids must stay; name another account",
+                         present->name);
+    if (!accounts_update(present, target, group, error))
+        return false;
+    // Root needs no gift, and the account's files are not to become root's.
+    if (target->uid != 0)
+        home_prepare(target);
+    return target_load_groups(request, present->name != NULL, target, error);
+}
+
+static void replace(char **slot, const char *text) {
+    free(*slot);
+    *slot = text_copy(text);
+}
+
+// The runtime has chosen the ids. Its HOME comes first, if it chose one that works.
+static bool go_on_as_started(struct account *target, struct error *error) {
+    AUTO_ACCOUNT struct account self = {0};
+    if (!target_find_uid(getuid(), &self, error))
+        return false;
+    AUTO_FREE char *notice = text_format("started as %u:%u, so PUID and PGID do not apply; start "
+                                         "the container as root, or unset them",
+                                         getuid(), getgid());
+    if ((getenv("PUID") && target->uid != getuid()) || (getenv("PGID") && target->gid != getgid()))
+        report_notice(notice);
+    target->uid = getuid();
+    target->gid = getgid();
+    if (self.name)
+        replace(&target->name, self.name);
+    const char *home = getenv("HOME");
+    if (home && !text_is(home, "/") && home_is_usable(home))
+        replace(&target->home, home);
+    else if (self.name && !text_is(self.home, "/") && home_is_usable(self.home))
+        replace(&target->home, self.home);
+    return true;
+}
+
+bool setup_target(const struct request *request, struct account *target, struct error *error) {
+    AUTO_ACCOUNT struct account present = {0};
+    // What root makes here must be readable whatever the command's mask is to be.
+    mode_t mask = umask(022);
+    if (!check_names(request, error) || !read_umask(&mask, error) ||
+        !target_find_user(request->user, &present, error) ||
+        !describe(request, &present, target, error))
+        return false;
+    if (getuid() == 0 ? !set_up(request, &present, target, error)
+                      : !go_on_as_started(target, error))
+        return false;
+    zone_apply();
+    umask(mask);
+    return true;
+}
