@@ -1,0 +1,99 @@
+# Completion for usher.
+
+# The operands that stand between the command and the cursor, as "COMMAND:COUNT".
+function __usher_place
+    set -l words (commandline -opc)
+    set -l valued -u --user -C --cwd -e --env --env-file --timeout --grace --lifeline --log \
+        --status-fd --id --writable --staged --test --dir --wait --chown --entry --sha256 --policy
+    set -l operands 0
+    set -l pending
+    for word in $words[3..]
+        if test -n "$pending"
+            set pending
+        else if contains -- $word $valued
+            set pending $word
+        else if not string match -q -- '-*' $word
+            set operands (math $operands + 1)
+        end
+    end
+    echo "$words[2]:$operands"
+end
+
+function __usher_at
+    string match -qr -- "^($argv[1]):($argv[2])\$" (__usher_place)
+end
+
+function __usher_harnesses
+    usher list 2>/dev/null | awk 'NR > 1 && /^[[:alnum:]._-]+ / { print $1 }'
+end
+
+complete -c usher -f
+
+set -l first -c usher -n '__usher_at "|help" 0'
+complete $first -a run -d 'Run a harness, as a member or as yourself'
+complete $first -a job -d 'Run a harness unattended, then the tests'
+complete $first -a stage -d 'Turn a long launch into a short line'
+complete $first -a enter -d 'Drop root at the entry of a container'
+complete $first -a install -d 'Put a harness in the store'
+complete $first -a rollback -d 'Go back to the previous version of a harness'
+complete $first -a prune -d 'Delete versions that are no longer needed'
+complete $first -a list -d 'Show the harnesses'
+complete $first -a provision -d 'Set up the binary and the wrapper in homes'
+complete $first -a verify -d 'Prove that homes are right'
+complete $first -a check -d 'Validate the policy, the profiles and the installation'
+complete $first -a help -d 'Show the options of a command'
+complete -c usher -n '__usher_at "" 0' -l version -d 'Show the version'
+complete -c usher -n '__usher_at ".*" 0' -s h -l help -d 'Show help'
+
+# Whatever follows the harness is the harness's own, so usher's options end there.
+set -l launch -c usher -n '__usher_at "run|job|stage" 0'
+set -l folders -xa '(__fish_complete_directories (commandline -ct))'
+complete $launch -a '(__usher_harnesses)' -d Harness
+complete $launch -s u -l user -xa '(__fish_complete_users)' -d 'Run as this member'
+complete $launch -s C -l cwd $folders -d 'Start in this folder'
+complete $launch -s e -l env -xa '(set --names --export)' -d 'Pass a variable'
+complete $launch -l env-file -rF -d 'Pass the variables in a file'
+complete $launch -l exec -d 'Replace this process'
+complete $launch -l guard -d 'Stay, and end the whole tree afterwards'
+complete $launch -l timeout -x -d 'End the run after this long'
+complete $launch -l grace -x -d 'Wait this long between TERM and KILL'
+complete $launch -l lifeline -x -d 'End the run when this descriptor closes'
+complete $launch -l keep-background -d 'Leave background processes after a normal exit'
+complete $launch -l log -rF -d 'Send the output to a file'
+complete $launch -l status-fd -x -d 'Write events to this descriptor'
+complete $launch -l id -x -d 'Name the request in the audit record'
+complete $launch -l no-push -d 'Stop an accidental git push'
+complete $launch -l confine -d 'Allow writes only in the working folders'
+complete $launch -l writable $folders -d 'Allow writes here too'
+complete $launch -s n -l dry-run -d 'Print the plan and change nothing'
+complete $launch -l json -d 'Print JSON'
+complete -c usher -n '__usher_at run 0' -l staged -rF -d 'Run what usher stage wrote'
+complete -c usher -n '__usher_at job 0' -l test -xa auto -d 'Run these tests afterwards'
+complete -c usher -n '__usher_at stage 0' -l dir $folders -d 'Write the file here'
+complete -c usher -n '__usher_at stage 0' -l wait -x -d 'Wait this long for the harness to start'
+complete -c usher -n '__usher_at "run|job|stage" "[1-9].*"' -F
+
+set -l enter -c usher -n '__usher_at enter 0'
+complete $enter -a '(__fish_complete_users)'
+complete $enter -l setup -d 'Create the account and its home'
+complete $enter -s C -l cwd $folders -d 'Enter this folder after the switch'
+complete $enter -l chown $folders -d 'Hand this folder to the account'
+complete $enter -l keep-groups -d 'Keep the groups that the container was given'
+complete $enter -l init -d 'Stay as PID 1'
+complete $enter -l no-new-privs -d 'Let nothing gain privileges again'
+complete -c usher -n '__usher_at enter 1' -a '(__fish_complete_command)'
+complete -c usher -n '__usher_at enter "[2-9]|..+"' -F
+
+complete -c usher -n '__usher_at "install|rollback" 0' -a '(__usher_harnesses)' -d Harness
+complete -c usher -n '__usher_at install 1' -F
+complete -c usher -n '__usher_at install ".*"' -l entry -rF -d 'The program in a tree'
+complete -c usher -n '__usher_at install ".*"' -l sha256 -x -d 'Refuse any other digest'
+
+set -l homes -c usher -n '__usher_at "provision|verify" ".*"'
+complete $homes -a '(__usher_harnesses)' -d Harness
+complete $homes -s u -l user -xa '(__fish_complete_users)' -d 'This member, or %group'
+complete $homes -l all -d 'Every member in the policy'
+complete -c usher -n '__usher_at provision ".*"' -l force -d "Move a member's own file aside"
+complete -c usher -n '__usher_at provision ".*"' -l remove -d 'Delete what usher made'
+complete -c usher -n '__usher_at check 0' -l policy -rF -d 'Check this file instead'
+complete -c usher -n '__usher_at "provision|verify|list|check" ".*"' -l json -d 'Print JSON'

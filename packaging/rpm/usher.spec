@@ -1,0 +1,76 @@
+Name:           usher
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Run AI coding CLIs as each person's own Unix account
+License:        MIT
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  pam-devel >= 1.4
+BuildRequires:  pkgconfig(cmocka)
+BuildRequires:  pkgconfig(jansson) >= 2.13
+BuildRequires:  pkgconfig(libcap-ng)
+BuildRequires:  pkgconfig(libseccomp) >= 2.5
+BuildRequires:  pkgconfig(nettle)
+Requires:       %{name}-enter%{?_isa} = %{version}-%{release}
+Requires:       pam%{?_isa} >= 1.4
+
+%description
+usher lets a service account, such as a chat backend, start a coding agent as
+one of a team's members: with that member's home, groups and credentials, and
+nothing of the service's. One small helper is setuid root. The policy as
+shipped allows nobody.
+
+%package enter
+Summary:        Drop root at a container's entry
+
+%description enter
+usher-enter switches from root to an account and replaces itself with a
+command. It is not setuid, and needs no other part of usher.
+
+%prep
+%autosetup
+
+%build
+# Shared libraries only, so that their security fixes arrive without a rebuild.
+%configure --disable-static-launch
+%make_build
+
+%install
+%make_install PAM_FILE=packaging/rpm/usher.pam
+
+%check
+%make_build check
+
+%files
+%license LICENSE
+%doc README.md SECURITY.md docs/*.md
+%{_bindir}/usher
+%dir %{_libexecdir}/usher
+%{_libexecdir}/usher/usher-admin
+# Unreadable, so that it starts non-dumpable and a member cannot trace it.
+%attr(0711,root,root) %{_libexecdir}/usher/usher-driver
+%attr(4755,root,root) %{_libexecdir}/usher/usher-root
+%{_datadir}/usher
+%{_datadir}/bash-completion
+%{_datadir}/fish
+%{_datadir}/zsh
+%{_mandir}/man?/*
+%exclude %{_mandir}/man?/usher-enter.*
+%config(noreplace) %{_sysconfdir}/pam.d/usher
+%dir %{_sysconfdir}/usher
+%config(noreplace) %{_sysconfdir}/usher/policy.conf
+%dir %{_sysconfdir}/usher/harness.d
+%dir %{_sysconfdir}/usher/policy.d
+%dir %attr(0700,root,root) %{_sysconfdir}/usher/secrets
+%dir %{_localstatedir}/lib/usher
+
+%files enter
+%license LICENSE
+%{_bindir}/usher-enter
+%{_mandir}/man?/usher-enter.*
+
+%changelog
+* Fri Dec 25 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.1.0-1
+- First release.
