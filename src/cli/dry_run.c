@@ -5,6 +5,7 @@
 #include "common/cleanup.h"
 #include "common/options.h"
 #include "common/text.h"
+#include "common/words.h"
 
 enum {
     PLAN_LIMIT_MS = 60000
@@ -15,21 +16,12 @@ struct shown_plan {
     struct list argv, kept, dropped;
 };
 
-static int compare_texts(const void *one, const void *other) {
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
-static void sort_names(struct list *names) {
-    if (names->count > 0)
-        qsort(names->items, names->count, sizeof *names->items, compare_texts);
-}
-
 // Worked out here, since no member's process is told even the names of what was dropped.
 static void find_dropped(const struct list *offered, struct shown_plan *plan) {
     for (size_t i = 0; i < offered->count; i++) {
         const char *entry = offered->items[i];
         AUTO_FREE char *name = allocated(strndup(entry, strcspn(entry, "=")));
-        if (strchr(entry, '=') && !list_has(&plan->kept, name) && !list_has(&plan->dropped, name))
+        if (strchr(entry, '=') && !list_has(&plan->kept, name))
             list_add(&plan->dropped, name);
     }
 }
@@ -82,8 +74,8 @@ bool dry_run(const struct launch *launch, bool as_json, struct error *error) {
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);
     find_dropped(&launch->env, &plan);
-    sort_names(&plan.kept);
-    sort_names(&plan.dropped);
+    words_sort(&plan.kept);
+    words_sort(&plan.dropped);
     AUTO_FREE char *text = as_json ? plan_as_json(&plan) : plan_as_text(&plan);
     options_print(text);
     list_clear(&plan.argv);

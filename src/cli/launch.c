@@ -6,6 +6,7 @@
 #include "common/protocol.h"
 #include "common/report.h"
 #include "common/text.h"
+#include "common/words.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -19,17 +20,6 @@ struct handover {
     int report, control, terminal;
 };
 
-static char *join_names(const struct list *names) {
-    size_t size = 1;
-    for (size_t i = 0; i < names->count; i++)
-        size += strlen(names->items[i]) + 1;
-    char *joined = allocated(calloc(size, 1));
-    char *end = joined;
-    for (size_t i = 0; i < names->count; i++)
-        end = stpcpy(stpcpy(end, i > 0 ? " " : ""), names->items[i]);
-    return joined;
-}
-
 // See protocol.h. `run_mode` is for a member and `report_fd` for the owner.
 static void build_argv(const struct launch *launch, const char *run_mode, int report_fd,
                        struct list *argv) {
@@ -39,7 +29,7 @@ static void build_argv(const struct launch *launch, const char *run_mode, int re
         list_add(argv, launch->member);
         list_add(argv, launch->harness);
         list_add(argv, launch->id ? launch->id : "");
-        list_take(argv, join_names(&launch->variables));
+        list_take(argv, words_join(&launch->variables, " "));
     } else {
         list_add(argv, "owner");
         list_add(argv, launch->action);

@@ -17,4 +17,6 @@
 #define PATH_PAM_DIR PKGDATADIR "/pam.d" // a link to PATH_PAM_FILE and an empty `other`
 #define PATH_STORE LOCALSTATEDIR "/lib/usher"
 
+#define PATH_BINARIES_IN_HOME "/.local/share/usher"
+#define PATH_WRAPPERS_IN_HOME "/.local/bin"
 #define PATH_TMP_IN_HOME "/.cache/usher/tmp"

@@ -26,7 +26,7 @@ static bool enter_cwd(const char *cwd, const struct facts *facts, struct error *
     return true;
 }
 
-static bool find_program(const struct launch *it, char **program, struct error *error) {
+static bool find_program(struct launch *it, char **program, struct error *error) {
     if (!it->settings.program)
         return home_locate(&it->target, program, error);
     *program = text_copy(it->settings.program);

@@ -1,7 +1,7 @@
 // A harness's binary and wrapper in one home, seen to by the account that owns it.
 #pragma once
 
-#include "common/error.h"
+#include "store/store.h"
 
 struct home_target {
     const char *harness;
@@ -9,15 +9,16 @@ struct home_target {
     const char *own_program; // the profile's `program`: the store and the home play no part
     bool copy;               // provision = copy
     bool has_profile;
+    struct versions versions; // what the store has; filled in by the calls below
 };
 
 // The path that a run will execute. Changes nothing, and fails if the harness is not in the store.
-MUST_CHECK bool home_locate(const struct home_target *target, char **program, struct error *error);
+MUST_CHECK bool home_locate(struct home_target *target, char **program, struct error *error);
 
 // Before a run: checks cheaply and repairs. Fails unless the located path is now right.
-MUST_CHECK bool home_prepare(const struct home_target *target, struct error *error);
+MUST_CHECK bool home_prepare(struct home_target *target, struct error *error);
 
 // The two admin actions. Each reports what it found as records.
-MUST_CHECK bool home_provision(const struct home_target *target, bool force, bool remove,
+MUST_CHECK bool home_provision(struct home_target *target, bool force, bool remove,
                                struct error *error);
-MUST_CHECK bool home_verify(const struct home_target *target, struct error *error);
+MUST_CHECK bool home_verify(struct home_target *target, struct error *error);

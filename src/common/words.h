@@ -1,0 +1,9 @@
+// What the unprivileged programs do with lists. Apart from list.c, which usher-root links.
+#pragma once
+
+#include "common/list.h"
+
+// Sorts by bytes and drops repeats.
+void words_sort(struct list *words);
+
+char *words_join(const struct list *words, const char *separator);

@@ -1,0 +1,24 @@
+// ~/.local/share/usher/NAME: a link into the store, a copy of a file, or a link into a copy of a
+// tree. The copy of a tree is .NAME/DIGEST beside it, so that an upgrade leaves the old one whole.
+#pragma once
+
+#include "driver/home/places.h"
+#include "store/store.h"
+
+struct binary {
+    const struct places *places;
+    const struct versions *versions; // the first is the one that is wanted
+    bool copy;
+};
+
+// With `deep`, a copy is compared with the store byte by byte, rather than with its stamp.
+enum fault binary_check(const struct binary *binary, bool deep);
+
+// The rest need the lock. binary_repair first gives a stamp to a copy that is right without one.
+MUST_CHECK bool binary_repair(const struct binary *binary, struct error *error);
+
+// Deletes the copies of trees that the store no longer has, which no run can be using.
+MUST_CHECK bool binary_tidy(const struct binary *binary, struct error *error);
+
+// Deletes what usher made and nobody has changed since.
+MUST_CHECK bool binary_remove(const struct binary *binary, struct error *error);

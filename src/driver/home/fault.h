@@ -1,0 +1,21 @@
+// What can be wrong in a home. `usher verify` prints these names, so they never change.
+#pragma once
+
+enum fault {
+    FAULT_NONE,
+    FAULT_MISSING,
+    FAULT_STALE,
+    FAULT_DANGLING,
+    FAULT_LOOPING,
+    FAULT_CHANGED,
+    FAULT_FOREIGN_BINARY,
+    FAULT_FOREIGN_WRAPPER,
+    FAULT_NOT_A_FOLDER,
+    FAULT_NOT_OWNED,
+};
+
+// The cause and the way out.
+char *fault_explain(enum fault fault, const char *path);
+
+// Tells `usher` of a fault, as its name, a space and the explanation. FAULT_NONE is not told.
+void fault_report(enum fault fault, const char *path);

@@ -1,0 +1,117 @@
+#include "driver/home/places.h"
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/paths.h"
+#include "common/process.h"
+#include "common/report.h"
+#include "common/text.h"
+#include "driver/folder.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_ASIDE = 9,        // so that a copy which keeps changing cannot fill the disk
+    LOCK_WAIT_MS = 240000, // another launch may be copying a large tree to a slow home
+    LOCK_RETRY_MS = 5,
+};
+
+struct places places_of(const char *harness, const char *home) {
+    return (struct places){
+        .harness = harness,
+        .home = home,
+        .binaries = text_format("%s" PATH_BINARIES_IN_HOME, home),
+        .binary = text_format("%s" PATH_BINARIES_IN_HOME "/%s", home, harness),
+        .wrappers = text_format("%s" PATH_WRAPPERS_IN_HOME, home),
+        .wrapper = text_format("%s" PATH_WRAPPERS_IN_HOME "/%s", home, harness),
+        .own = text_format("%s" PATH_BINARIES_IN_HOME "/.%s", home, harness),
+    };
+}
+
+void places_clear(struct places *places) {
+    free(places->binaries);
+    free(places->binary);
+    free(places->wrappers);
+    free(places->wrapper);
+    free(places->own);
+}
+
+// A link to a folder is followed, with the member's own rights: people keep ~/.local elsewhere.
+static enum fault check_folder(const char *path) {
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return errno == ENOENT ? FAULT_MISSING : FAULT_NOT_A_FOLDER;
+    if ((S_ISLNK(status.st_mode) && stat(path, &status) != 0) || !S_ISDIR(status.st_mode))
+        return FAULT_NOT_A_FOLDER;
+    return status.st_uid == geteuid() ? FAULT_NONE : FAULT_NOT_OWNED;
+}
+
+enum fault places_check_folders(const struct places *places, const char *folder, char **where) {
+    for (const char *end = folder + strlen(places->home); *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *path = allocated(strndup(folder, (size_t)(end - folder)));
+        enum fault fault = check_folder(path);
+        if (fault == FAULT_MISSING)
+            break;
+        if (fault != FAULT_NONE) {
+            *where = text_copy(path);
+            return fault;
+        }
+    }
+    return FAULT_NONE;
+}
+
+bool places_cannot_write(const char *path, struct error *error) {
+    return error_set(error, ERROR_PROVISION_FAILED,
+                     "cannot write %s: %m; check the home's free space, quota and modes", path);
+}
+
+bool places_move_aside(const char *path, const char *beside, struct error *error) {
+    for (int number = 1; number <= MOST_ASIDE; number++) {
+        AUTO_FREE char *aside = text_format("%s~%d", beside, number);
+        if (file_exists(aside))
+            continue;
+        if (rename(path, aside) != 0)
+            return errno == ENOENT || places_cannot_write(aside, error);
+        AUTO_FREE char *notice =
+            text_format("%s was not as usher left it, and is now %s", path, aside);
+        report_notice(notice);
+        return true;
+    }
+    return error_set(error, ERROR_PROVISION_FAILED,
+                     "%s is not as usher left it, and %s~1 to ~%d are taken; delete some of those",
+                     path, beside, MOST_ASIDE);
+}
+
+static bool clear_way(const struct places *places, const char *path, mode_t type,
+                      struct error *error) {
+    struct stat status;
+    return lstat(path, &status) != 0 ||
+           ((status.st_mode & S_IFMT) == type && status.st_uid == geteuid()) ||
+           places_move_aside(path, places->binary, error);
+}
+
+static bool await_lock(int fd, const char *path, struct error *error) {
+    for (long long end = process_clock_ms() + LOCK_WAIT_MS; flock(fd, LOCK_EX | LOCK_NB) != 0;) {
+        if (errno != EWOULDBLOCK || process_clock_ms() > end)
+            return error_set(error, ERROR_PROVISION_FAILED,
+                             "cannot lock %s: %m; end the process that holds it", path);
+        poll(NULL, 0, LOCK_RETRY_MS);
+    }
+    return true;
+}
+
+int places_lock(const struct places *places, struct error *error) {
+    AUTO_FREE char *path = text_format("%s/lock", places->own);
+    if (!clear_way(places, places->own, S_IFDIR, error) || !folder_make(places->own, error) ||
+        !clear_way(places, path, S_IFREG, error))
+        return -1;
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd >= 0 ? await_lock(fd, path, error) : places_cannot_write(path, error))
+        return fd;
+    cleanup_fd(&fd);
+    return -1;
+}

@@ -1,0 +1,60 @@
+#include "driver/home/stamp.h"
+
+#include "common/cleanup.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "driver/home/places.h"
+#include "store/tree.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+
+#define STAMP_START "usher-stamp "
+
+enum {
+    MAX_STAMP = 256,
+    CLOCK_TICK_MS = 11,
+};
+
+// FNV-1a. This notices drift, and members can change their own stamps anyway.
+static void mix(uint64_t *hash, const void *data, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        *hash = (*hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3;
+}
+
+static bool mix_item(void *hash, const struct tree_item *item, struct error *unused) {
+    const struct stat *status = &item->status;
+    const int64_t marks[] = {(int64_t)status->st_ino, status->st_mode, status->st_size,
+                             status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
+    (void)unused;
+    mix(hash, item->path, strlen(item->path) + 1);
+    mix(hash, marks, sizeof marks);
+    return true;
+}
+
+static char *describe(const char *copy, const char *digest) {
+    uint64_t hash = 0xcbf29ce484222325;
+    struct error unused;
+    if (!tree_walk(AT_FDCWD, copy, mix_item, NULL, &hash, &unused))
+        return NULL;
+    return text_format(STAMP_START "%016" PRIx64 " %s", hash, digest);
+}
+
+bool stamp_holds(const char *stamp, const char *copy, const char *digest) {
+    AUTO_FREE char *written = file_read(stamp, MAX_STAMP, NULL);
+    AUTO_FREE char *now = written ? describe(copy, digest ? digest : "") : NULL;
+    return now && text_starts(written, now);
+}
+
+bool stamp_exists(const char *stamp) {
+    AUTO_FREE char *written = file_read(stamp, MAX_STAMP, NULL);
+    return written && text_starts(written, STAMP_START);
+}
+
+bool stamp_write(const char *stamp, const char *copy, const char *digest, struct error *error) {
+    AUTO_FREE char *now = describe(copy, digest);
+    // The kernel's clock for files is coarse: a write in the same tick would keep the ctime.
+    poll(NULL, 0, CLOCK_TICK_MS);
+    return (now && file_replace(stamp, now, 0600)) || places_cannot_write(stamp, error);
+}

@@ -1,0 +1,14 @@
+// The cheap check of a copy. A stamp holds the copy's digest and a fingerprint of its inodes, with
+// their ctimes, which every write changes and no call can set.
+#pragma once
+
+#include "common/error.h"
+
+// Whether `copy`, a file or a tree, is as it was when stamped; and with that `digest`, unless NULL.
+bool stamp_holds(const char *stamp, const char *copy, const char *digest);
+
+// Whether there is a stamp at this path, rather than nothing or something else.
+bool stamp_exists(const char *stamp);
+
+MUST_CHECK bool stamp_write(const char *stamp, const char *copy, const char *digest,
+                            struct error *error);
