@@ -81,6 +81,7 @@ complete $enter -l chown $folders -d 'Hand this folder to the account'
 complete $enter -l keep-groups -d 'Keep the groups that the container was given'
 complete $enter -l init -d 'Stay as PID 1'
 complete $enter -l no-new-privs -d 'Let nothing gain privileges again'
+complete $enter -s v -l version -d 'Show the version'
 complete -c usher -n '__usher_at enter 1' -a '(__fish_complete_command)'
 complete -c usher -n '__usher_at enter "[2-9]|..+"' -F
 
