@@ -4,7 +4,6 @@
 #include "common/report.h"
 #include "common/text.h"
 #include "enter/privilege.h"
-#include "enter/target.h"
 #include "enter/tool.h"
 
 #include <grp.h>
@@ -27,25 +26,16 @@ static bool is_read_only(const char *path) {
     return access(path, W_OK) != 0 && errno != ENOENT;
 }
 
-static bool uid_is_free(uid_t uid) {
-    struct error error;
-    struct account holder = {0};
-    bool is_free = target_find_uid(uid, &holder, &error) && !holder.name;
-    account_clear(&holder);
-    return is_free;
-}
-
 // Why the accounts cannot be changed, and the way out; or NULL.
-static const char *obstacle(const struct account *present, const struct account *wanted) {
+static const char *obstacle(const struct account *wanted) {
     // usermod refuses to change a uid that a process has, so there would be no way back.
     if (wanted->uid == 0)
         return "PUID is root's; set another unless you mean it";
     if (is_read_only("/etc") || is_read_only("/etc/passwd") || is_read_only("/etc/group"))
         return "/etc is read-only; make the account when the image is built";
-    // BusyBox can add an account, but can neither change one nor share a uid.
-    if (!tool_exists("useradd") &&
-        (!tool_exists("adduser") || present->name || !uid_is_free(wanted->uid)))
-        return "the image has no useradd or usermod; install its package passwd or shadow";
+    // BusyBox's adduser would not do: it can neither change an account nor share a uid.
+    if (!tool_exists("useradd"))
+        return "the image has no useradd; install its package passwd or shadow";
     if (!privilege_has(CAP_CHOWN))
         return "the account tools need CAP_CHOWN; give it to the container";
     return NULL;
@@ -53,20 +43,8 @@ static const char *obstacle(const struct account *present, const struct account 
 
 static bool provide_group(char *name, gid_t gid, struct error *error) {
     AUTO_FREE char *number = text_format("%u", gid);
-    if (getgrgid(gid))
-        return true;
-    if (!tool_exists("groupadd"))
-        return RUN(error, "addgroup", "-g", number, name);
-    return RUN(error, getgrnam(name) ? "groupmod" : "groupadd", "-g", number, name);
-}
-
-static bool add_with_busybox(const struct account *wanted, char *uid, struct error *error) {
-    const struct group *group = getgrgid(wanted->gid);
-    if (!group)
-        return error_set(error, ERROR_SYSTEM, "addgroup made no group %u; check /etc/group",
-                         wanted->gid);
-    return RUN(error, "adduser", "-D", "-H", "-u", uid, "-G", group->gr_name, "-h", wanted->home,
-               "-s", "/bin/sh", wanted->name);
+    return getgrgid(gid) ||
+           RUN(error, getgrnam(name) ? "groupmod" : "groupadd", "-g", number, name);
 }
 
 // -o shares a uid that someone else has. -l keeps a large uid from making lastlog huge.
@@ -78,8 +56,6 @@ static bool provide_user(const struct account *present, const struct account *wa
     if (present->name)
         return RUN(error, "usermod", "-o", "-u", uid, "-g", gid, "-d", parked, wanted->name) &&
                RUN(error, "usermod", "-d", wanted->home, wanted->name);
-    if (!tool_exists("useradd"))
-        return add_with_busybox(wanted, uid, error);
     return RUN(error, "useradd", "-l", "-M", "-o", "-u", uid, "-g", gid, "-d", wanted->home, "-s",
                tool_exists("bash") ? "/bin/bash" : "/bin/sh", wanted->name);
 }
@@ -89,7 +65,7 @@ bool accounts_update(const struct account *present, const struct account *wanted
     if (present->name && present->uid == wanted->uid && present->gid == wanted->gid &&
         text_is(present->home, wanted->home))
         return true;
-    const char *cause = obstacle(present, wanted);
+    const char *cause = obstacle(wanted);
     if (cause) {
         AUTO_FREE char *notice =
             text_format("running as %u:%u without %s the account '%s': %s", wanted->uid,

@@ -1,4 +1,4 @@
-// Changing the image's accounts, through shadow's tools or BusyBox's.
+// Changing the image's accounts, through its own useradd, usermod, groupadd and groupmod.
 #pragma once
 
 #include "identity/account.h"

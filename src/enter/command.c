@@ -27,7 +27,8 @@ static bool is_missing(const char *name, int cause) {
 
 void command_execute(char **command, const struct list *env) {
     struct error error;
-    execvpe(*command, command, env->items);
+    environ = env->items;
+    execvp(*command, command);
     int cause = errno;
     if (is_missing(*command, cause))
         error_format(&error, ERROR_NOT_INSTALLED,

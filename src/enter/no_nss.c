@@ -1,10 +1,7 @@
-// The static build's lookups. NSS loads shared libraries, so the linker sends each call here
-// (--wrap), where the account files are read directly.
+#include "enter/no_nss.h"
+
 #include "common/cleanup.h"
 #include "common/text.h"
-
-#include <grp.h>
-#include <pwd.h>
 
 // By name if there is one, else by id. As with NSS, errno is 0 if there is no such entry.
 static struct passwd *find_user(const char *name, uid_t uid) {

@@ -77,7 +77,7 @@ static bool set_up(const struct request *request, const struct account *present,
     // Root needs no gift, and the account's files are not to become root's.
     if (target->uid != 0)
         home_prepare(target);
-    return target_load_groups(request, present->name != NULL, target, error);
+    return target_load_groups(request, true, target, error);
 }
 
 static void replace(char **slot, const char *text) {

@@ -57,10 +57,10 @@ static bool keep_groups(struct account *target, struct error *error) {
     return true;
 }
 
-bool target_load_groups(const struct request *request, bool is_listed, struct account *target,
+bool target_load_groups(const struct request *request, bool has_name, struct account *target,
                         struct error *error) {
     // A GROUP stands in for all of the account's groups.
-    if (!is_listed || *request->group)
+    if (!has_name || *request->group)
         add_group(target, target->gid);
     return account_load_groups(target, error) &&
            (!request->keep_groups || keep_groups(target, error));

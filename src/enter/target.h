@@ -13,6 +13,6 @@ MUST_CHECK bool target_find_group(const char *group, gid_t *gid, bool *found, st
 MUST_CHECK bool target_resolve(const struct request *request, struct account *target,
                                struct error *error);
 
-// Fills in the target's groups. `is_listed` says that it has an account, under its name.
-MUST_CHECK bool target_load_groups(const struct request *request, bool is_listed,
+// Fills in the target's groups. `has_name` says that groups may list it under its name.
+MUST_CHECK bool target_load_groups(const struct request *request, bool has_name,
                                    struct account *target, struct error *error);
