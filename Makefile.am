@@ -30,6 +30,8 @@ include src/driver/Makemodule.am
 include src/driver/home/Makemodule.am
 include src/cli/Makemodule.am
 include src/cli/guard/Makemodule.am
+include src/cli/job/Makemodule.am
+include src/cli/stage/Makemodule.am
 
 # The commands that need NSS, hashing or the policy, which a launch should not pay for.
 pkglibexec_PROGRAMS += usher-admin

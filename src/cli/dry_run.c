@@ -13,25 +13,26 @@ enum {
 
 struct shown_plan {
     const char *account, *cwd, *program;
-    struct list argv, kept, dropped;
+    struct list argv, kept, dropped, secrets, restrictions, writable;
 };
 
 // Worked out here, since no member's process is told even the names of what was dropped.
 static void find_dropped(const struct list *offered, struct shown_plan *plan) {
     for (size_t i = 0; i < offered->count; i++) {
         const char *entry = offered->items[i];
-        AUTO_FREE char *name = allocated(strndup(entry, strcspn(entry, "=")));
+        AUTO_FREE char *name = words_name(entry);
         if (strchr(entry, '=') && !list_has(&plan->kept, name))
             list_add(&plan->dropped, name);
     }
 }
 
 static char *plan_as_json(const struct shown_plan *plan) {
-    return json_to_line(
-        json_pack("{so so so so s{so so}}", "account", json_from_text(plan->account), "cwd",
-                  json_from_text(plan->cwd), "program", json_from_text(plan->program), "argv",
-                  json_from_list(&plan->argv), "env", "kept", json_from_list(&plan->kept),
-                  "dropped", json_from_list(&plan->dropped)));
+    return json_to_line(json_pack(
+        "{so so so so s{so so so} so so}", "account", json_from_text(plan->account), "cwd",
+        json_from_text(plan->cwd), "program", json_from_text(plan->program), "argv",
+        json_from_list(&plan->argv), "env", "kept", json_from_list(&plan->kept), "dropped",
+        json_from_list(&plan->dropped), "secrets", json_from_list(&plan->secrets), "restrictions",
+        json_from_list(&plan->restrictions), "writable", json_from_list(&plan->writable)));
 }
 
 static void print_word(FILE *out, const char *word) {
@@ -58,6 +59,12 @@ static char *plan_as_text(const struct shown_plan *plan) {
     print_row(out, "argv", NULL, &plan->argv);
     print_row(out, "kept", NULL, &plan->kept);
     print_row(out, "dropped", NULL, &plan->dropped);
+    if (plan->secrets.count > 0)
+        print_row(out, "secrets", NULL, &plan->secrets);
+    if (plan->restrictions.count > 0)
+        print_row(out, "under", NULL, &plan->restrictions);
+    if (plan->writable.count > 0)
+        print_row(out, "writable", NULL, &plan->writable);
     fclose(out);
     return allocated(text);
 }
@@ -73,13 +80,17 @@ bool dry_run(const struct launch *launch, bool as_json, struct error *error) {
                               .program = records_find(&records, RECORD_PROGRAM)};
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);
+    records_collect(&records, RECORD_SECRET, &plan.secrets);
+    records_collect(&records, RECORD_RESTRICTION, &plan.restrictions);
+    records_collect(&records, RECORD_WRITABLE, &plan.writable);
     find_dropped(&launch->env, &plan);
     words_sort(&plan.kept);
     words_sort(&plan.dropped);
     AUTO_FREE char *text = as_json ? plan_as_json(&plan) : plan_as_text(&plan);
     options_print(text);
-    list_clear(&plan.argv);
-    list_clear(&plan.kept);
-    list_clear(&plan.dropped);
+    struct list *lists[] = {&plan.argv,    &plan.kept,         &plan.dropped,
+                            &plan.secrets, &plan.restrictions, &plan.writable};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        list_clear(lists[i]);
     return true;
 }

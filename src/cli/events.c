@@ -48,11 +48,15 @@ void events_exited(const struct run_end *end) {
                        end->survivors, "seconds", (double)end->milliseconds / 1000));
 }
 
-void events_fail(const struct error *error) {
+void events_error(const struct error *error) {
     AUTO_FREE char *message = text_escape(error->message, "");
-    signal(SIGPIPE, SIG_IGN);
     if (status_fd >= 0)
         emit(json_pack("{ss ss ss}", "event", "error", "code", error_name(error->code), "message",
                        message));
+}
+
+void events_fail(const struct error *error) {
+    signal(SIGPIPE, SIG_IGN);
+    events_error(error);
     report_failure(error);
 }

@@ -27,6 +27,7 @@ void events_open(int fd, const char *id);
 void events_provisioned(const char *harness);
 void events_started(pid_t pid, const char *member, const char *harness);
 void events_exited(const struct run_end *end);
+void events_error(const struct error *error);
 
 // Ends usher with the `error` event, the line on stderr and the error's exit status.
 noreturn void events_fail(const struct error *error);

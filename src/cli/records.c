@@ -48,16 +48,21 @@ void records_collect(const struct list *records, enum record_kind kind, struct l
             list_add(texts, records->items[i] + 1);
 }
 
+enum error_code records_error_code(const char *name) {
+    for (enum error_code code = 0; code < ERROR_CODE_COUNT; code++)
+        if (text_starts(name, error_name(code)) && strchr(" ", name[strlen(error_name(code))]))
+            return code;
+    return ERROR_SYSTEM;
+}
+
 bool records_error(const struct list *records, struct error *error) {
     const char *text = records_find(records, RECORD_ERROR);
     if (!text)
         return false;
-    error_format(error, ERROR_SYSTEM, "%s", text);
-    for (enum error_code code = 0; code < ERROR_CODE_COUNT; code++) {
-        size_t length = strlen(error_name(code));
-        if (text_starts(text, error_name(code)) && text[length] == ' ')
-            error_format(error, code, "%s", text + length + 1);
-    }
+    enum error_code code = records_error_code(text);
+    size_t length = strlen(error_name(code));
+    bool has_code = text_starts(text, error_name(code)) && text[length] == ' ';
+    error_format(error, code, "%s", text + (has_code ? length + 1 : 0));
     return true;
 }
 

@@ -22,6 +22,9 @@ const char *records_find(const struct list *records, enum record_kind kind);
 // Appends the text of every record of this kind.
 void records_collect(const struct list *records, enum record_kind kind, struct list *texts);
 
+// The code with this name; `name` may go on after a space. ERROR_SYSTEM for an unknown one.
+enum error_code records_error_code(const char *name);
+
 // Whether there is an error record; if so, it is put in `error`.
 bool records_error(const struct list *records, struct error *error);
 

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/dry_run.h"
-#include "cli/run_options.h"
+#include "cli/run_env.h"
+#include "cli/stage/staged.h"
 #include "common/options.h"
 
 #include <signal.h>
@@ -14,6 +15,7 @@ static const char help[] =
     "  -u, --user MEMBER       the account to run as; the policy must allow it\n"
     "  -C, --cwd DIR           start in DIR (relative to the member's home)\n"
     "  -e, --env NAME[=VALUE]  pass a variable; a VALUE shows in ps, so is not for secrets\n"
+    "      --env-file FILE     pass the variables in a .env file, which may be a pipe\n"
     "      --exec              replace this process (the default without -u)\n"
     "      --guard             stay, and end every process of the run (the default with -u)\n"
     "      --timeout TIME      stop the run after TIME: 90, 0.5s, 30m, 2h\n"
@@ -23,6 +25,10 @@ static const char help[] =
     "      --log FILE          append the harness's stdout and stderr to FILE\n"
     "      --status-fd FD      write events to FD, as JSON lines\n"
     "      --id TEXT           a request id for the audit line and the events\n"
+    "      --no-push           stop an accidental git push\n"
+    "      --confine           allow writes only in the cwd, TMPDIR and the harness's state\n"
+    "      --writable DIR      confine, and allow writes in DIR too\n"
+    "      --staged FILE       run what usher stage wrote\n"
     "  -n, --dry-run [--json]  print the plan and change nothing\n"
     "  -h, --help              show this\n"
     "\n"
@@ -49,16 +55,36 @@ static int mirror_end(const struct run_end *end) {
     return 128 + number; // PID 1 does not die of its own signals
 }
 
+// The staged file then carries the events to `usher stage --wait`, which takes a guard. One that is
+// there for no other reason leaves the background alone, as the launch would have without it.
+static bool take_staged(struct run_options *options, struct error *error) {
+    static struct list words;
+    int listener = -1;
+    bool valid = staged_claim(options->staged, &words, &listener, error) &&
+                 run_options_parse((int)words.count, words.items, options, error);
+    if (listener >= 0) {
+        options->status_fd = listener;
+        options->guard.keep_background = options->guard.keep_background || !options->guarded;
+        options->guarded = true;
+    }
+    return valid &&
+           (!options->staged ||
+            error_set(error, ERROR_USAGE, "the staged file names another; stage it again"));
+}
+
 int command_run(int argc, char **argv) {
     static struct run_options options;
     struct run_end end;
     struct error error;
-    bool valid = run_options_parse(argc, argv, &options, &error);
+    bool valid = run_options_parse(argc, argv, &options, &error) &&
+                 (options.help || !options.staged || take_staged(&options, &error));
     events_open(options.status_fd, options.launch.id);
     if (!valid)
         events_fail(&error);
     if (options.help)
         return options_print(help);
+    if (!run_env_build(&options, &error))
+        events_fail(&error);
     if (options.dry_run && dry_run(&options.launch, options.json, &error))
         return 0;
     if (options.dry_run || (!options.guarded && !launch_exec(&options.launch, &error)) ||

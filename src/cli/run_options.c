@@ -2,7 +2,6 @@
 
 #include "cli/duration.h"
 #include "common/cleanup.h"
-#include "common/env.h"
 #include "common/name.h"
 #include "common/options.h"
 #include "common/protocol.h"
@@ -28,6 +27,14 @@ enum {
     OPTION_STATUS_FD,
     OPTION_ID,
     OPTION_JSON,
+    OPTION_ENV_FILE,
+    OPTION_NO_PUSH,
+    OPTION_CONFINE,
+    OPTION_WRITABLE,
+    OPTION_STAGED, // this and the rest: one command's alone
+    OPTION_TEST,
+    OPTION_DIR,
+    OPTION_WAIT,
 };
 
 static const struct option names[] = {
@@ -45,6 +52,14 @@ static const struct option names[] = {
     {"id", required_argument, NULL, OPTION_ID},
     {"dry-run", no_argument, NULL, 'n'},
     {"json", no_argument, NULL, OPTION_JSON},
+    {"env-file", required_argument, NULL, OPTION_ENV_FILE},
+    {"no-push", no_argument, NULL, OPTION_NO_PUSH},
+    {"confine", no_argument, NULL, OPTION_CONFINE},
+    {"writable", required_argument, NULL, OPTION_WRITABLE},
+    {"staged", required_argument, NULL, OPTION_STAGED},
+    {"test", required_argument, NULL, OPTION_TEST},
+    {"dir", required_argument, NULL, OPTION_DIR},
+    {"wait", required_argument, NULL, OPTION_WAIT},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -52,7 +67,7 @@ static const struct option names[] = {
 // What was typed, where that is more than the result needs.
 struct parse {
     struct run_options *options;
-    bool exec;
+    const char *command;     // as in "usher run"
     const char *needs_guard; // the last option that does
 };
 
@@ -62,17 +77,6 @@ static bool take_member(const char *name, struct launch *launch, struct error *e
     if (!*name)
         return misuse(error, "-u has an empty name; name a member, or leave out -u");
     launch->member = name;
-    return true;
-}
-
-// No message shows any part of a bad word: it may be a secret with its name left off.
-static bool take_variable(const char *word, struct launch *launch, struct error *error) {
-    AUTO_FREE char *name = allocated(strndup(word, strcspn(word, "=")));
-    if (!name_is_variable(name))
-        return misuse(error, "--env does not start with a variable's name; write NAME[=VALUE]");
-    list_add(&launch->variables, name);
-    if (strchr(word, '='))
-        env_put(&launch->env, word);
     return true;
 }
 
@@ -124,27 +128,55 @@ static bool take_guard_option(int option, struct parse *parse, struct error *err
         return take_descriptor("--status-fd", optarg, O_RDONLY, &parse->options->status_fd, error);
     case OPTION_GRACE:
         return duration_parse("--grace", optarg, &guard->grace_ms, error);
-    case OPTION_KEEP_BACKGROUND:
-        return guard->keep_background = true;
     default:
-        return false; // OPTIONS_BAD, which has set the error
+        return guard->keep_background = true;
     }
 }
 
-static bool take_option(int option, struct parse *parse, struct error *error) {
+static bool take_for(const char *command, const char *word, const char **slot,
+                     const struct parse *parse, struct error *error) {
+    int length = (int)strcspn(word, "=");
+    if (!text_is(parse->command, command))
+        return misuse(error, "%.*s is for %s; see %s --help", length, word, command,
+                      parse->command);
+    if (*slot)
+        return misuse(error, "%.*s is given twice; keep one", length, word);
+    *slot = optarg;
+    return true;
+}
+
+static bool take_own_option(int option, const char *word, struct parse *parse,
+                            struct error *error) {
     struct run_options *options = parse->options;
+    if (option == OPTION_STAGED)
+        return take_for("usher run", word, &options->staged, parse, error);
+    if (option == OPTION_TEST)
+        return take_for("usher job", word, &options->test, parse, error);
+    return take_for("usher stage", word, option == OPTION_DIR ? &options->dir : &options->wait,
+                    parse, error);
+}
+
+static bool take_run_option(int option, const char *word, struct parse *parse,
+                            struct error *error) {
+    struct run_options *options = parse->options;
+    list_add(&options->words, word);
     switch (option) {
     case 'u':
         return take_member(optarg, &options->launch, error);
     case 'C':
-        list_take(&options->launch.driver_options, text_format("--cwd=%s", optarg));
+    case OPTION_NO_PUSH:
+    case OPTION_CONFINE:
+    case OPTION_WRITABLE:
+        list_add(&options->launch.driver_options, word);
         return true;
     case 'e':
-        return take_variable(optarg, &options->launch, error);
+    case OPTION_ENV_FILE:
+        list_add(option == 'e' ? &options->env_words : &options->env_files, optarg);
+        return true;
     case OPTION_ID:
         return take_id(optarg, &options->launch, error);
     case OPTION_EXEC:
-        return parse->exec = true;
+        return options->exec = true;
     case 'n':
         return options->dry_run = true;
     case OPTION_JSON:
@@ -156,46 +188,51 @@ static bool take_option(int option, struct parse *parse, struct error *error) {
     }
 }
 
-// usher-root would refuse these too, but when root calls it, the loader would obey them first.
-static bool check_variables(const struct launch *launch, struct error *error) {
-    for (size_t i = 0; launch->member && i < launch->variables.count; i++)
-        if (env_never_passes(launch->variables.items[i]))
-            return error_set(error, ERROR_ENV_NOT_ALLOWED,
-                             "%.80s never passes to a member; set it in the profile or the rule",
-                             launch->variables.items[i]);
-    return true;
+static bool take_option(int option, struct parse *parse, struct error *error) {
+    const struct option *known = names;
+    while (known->name && known->val != option)
+        known++;
+    if (!known->name)
+        return false; // OPTIONS_BAD, which has set the error
+    AUTO_FREE char *word = known->has_arg ? text_format("--%s=%s", known->name, optarg)
+                                          : text_format("--%s", known->name);
+    return (option >= OPTION_STAGED ? take_own_option : take_run_option)(option, word, parse,
+                                                                         error);
 }
 
 static bool take_operands(char **operands, const struct parse *parse, struct error *error) {
     struct run_options *options = parse->options;
-    if (parse->exec && parse->needs_guard)
+    if (options->staged)
+        return (!operands[0] && options->words.count == 0) ||
+               misuse(error, "--staged holds the whole launch; give usher stage the rest");
+    if (options->exec && parse->needs_guard)
         return misuse(error, "%s needs a guard, and --exec has none; leave one out",
                       parse->needs_guard);
     if (options->json && !options->dry_run)
         return misuse(error, "--json is for --dry-run; for a run's events use --status-fd");
     if (!operands[0])
-        return misuse(error, "the harness is missing; see usher run --help");
+        return misuse(error, "the harness is missing; see %s --help", parse->command);
     if (!name_is_harness(operands[0]))
         return misuse(error, "'%.80s' cannot be a harness; give a name that usher list shows",
                       operands[0]);
     options->launch.action = options->dry_run ? "plan" : "run";
     options->launch.harness = operands[0];
     options->launch.args = operands + 1;
-    options->guarded = !parse->exec && (parse->needs_guard || options->launch.member);
-    return check_variables(&options->launch, error);
+    options->guarded = !options->exec && (parse->needs_guard || options->launch.member);
+    return true;
 }
 
 bool run_options_parse(int argc, char **argv, struct run_options *options, struct error *error) {
-    struct parse parse = {.options = options};
+    AUTO_FREE char *command = text_format("usher %s", argv[0]);
+    struct parse parse = {.options = options, .command = command};
     struct error later;
     bool valid = true;
     *options = (struct run_options){.guard = {.grace_ms = DEFAULT_GRACE_MS, .lifeline = -1},
                                     .status_fd = -1};
-    list_add_all(&options->launch.env, environ);
     optind = 0;
     for (;;) {
         struct error *fault = valid ? error : &later;
-        int option = options_next(argc, argv, "+:u:C:e:nh", names, "usher run", fault);
+        int option = options_next(argc, argv, "+:u:C:e:nh", names, command, fault);
         if (option == OPTIONS_END)
             return valid && (options->help || take_operands(argv + optind, &parse, error));
         valid = take_option(option, &parse, fault) && valid;

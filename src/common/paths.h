@@ -15,6 +15,8 @@
 
 #define PATH_SHIPPED_PROFILES PKGDATADIR "/harness.d"
 #define PATH_PAM_DIR PKGDATADIR "/pam.d" // a link to PATH_PAM_FILE and an empty `other`
+#define PATH_NO_PUSH PKGDATADIR "/no-push"
+#define PATH_FIND_TEST PKGDATADIR "/find-test.sh"
 #define PATH_STORE LOCALSTATEDIR "/lib/usher"
 
 #define PATH_BINARIES_IN_HOME "/.local/share/usher"

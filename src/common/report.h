@@ -20,6 +20,7 @@ enum record_kind {
     RECORD_VARIABLE = 'v',
     RECORD_SECRET = 's',
     RECORD_RESTRICTION = 'r',
+    RECORD_WRITABLE = 'w',
 };
 
 // Writes everything, waiting if the descriptor is non-blocking.

@@ -22,6 +22,10 @@ void words_sort(struct list *words) {
     words->items[words->count = kept] = NULL;
 }
 
+char *words_name(const char *entry) {
+    return allocated(strndup(entry, strcspn(entry, "=")));
+}
+
 char *words_join(const struct list *words, const char *separator) {
     size_t size = 1;
     for (size_t i = 0; i < words->count; i++)

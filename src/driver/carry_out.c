@@ -3,17 +3,29 @@
 #include "common/cleanup.h"
 #include "common/report.h"
 #include "common/text.h"
+#include "common/words.h"
+#include "driver/confine.h"
 #include "driver/folder.h"
+
+static void report_each(enum record_kind kind, const struct list *texts) {
+    for (size_t i = 0; i < texts->count; i++)
+        report(kind, texts->items[i]);
+}
 
 void carry_out_describe(const struct plan *plan, const struct facts *facts, const char *cwd) {
     report(RECORD_ACCOUNT, facts->user);
     report(RECORD_CWD, cwd);
     report(RECORD_PROGRAM, plan->argv.items[0]);
-    for (size_t i = 0; i < plan->argv.count; i++)
-        report(RECORD_ARGUMENT, plan->argv.items[i]);
+    report_each(RECORD_ARGUMENT, &plan->argv);
+    report_each(RECORD_SECRET, &plan->secrets);
+    report_each(RECORD_WRITABLE, &plan->writable);
+    if (plan->no_push)
+        report(RECORD_RESTRICTION, "no-push");
+    if (plan->confine)
+        report(RECORD_RESTRICTION, "confine");
     for (size_t i = 0; i < plan->env.count; i++) {
         const char *entry = plan->env.items[i];
-        AUTO_FREE char *name = allocated(strndup(entry, strcspn(entry, "=")));
+        AUTO_FREE char *name = words_name(entry);
         if (strchr(entry, '='))
             report(RECORD_VARIABLE, name);
     }
@@ -32,11 +44,25 @@ bool carry_out_explain(const char *program, struct error *error) {
                      program, cause == ENOENT ? "its interpreter is missing" : strerror(cause));
 }
 
+static void announce(const struct plan *plan) {
+    size_t count = plan->secrets.count;
+    if (plan->warning)
+        report_notice(plan->warning);
+    if (count == 0 || !isatty(STDERR_FILENO))
+        return;
+    AUTO_FREE char *line =
+        text_format("%zu %s in the environment", count, count == 1 ? "secret is" : "secrets are");
+    report_notice(line);
+}
+
 bool carry_out(const struct plan *plan, const struct facts *facts, struct error *error) {
     static char *const empty[] = {NULL};
     for (size_t i = 0; i < plan->folders.count; i++)
         if (!folder_make(plan->folders.items[i], error))
             return false;
+    if (plan->confine && !confine_enforce(&plan->writable, error))
+        return false;
+    announce(plan);
     report(RECORD_EXECUTING, facts->user);
     execve(plan->argv.items[0], plan->argv.items, plan->env.items ? plan->env.items : empty);
     return carry_out_explain(plan->argv.items[0], error);

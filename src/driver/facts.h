@@ -1,7 +1,7 @@
 // All that a plan may know about the world.
 #pragma once
 
-#include "common/error.h"
+#include "common/list.h"
 
 #include <sys/types.h>
 
@@ -10,6 +10,7 @@ struct facts {
     uid_t uid;
     bool may_write_home; // false for an owner who is root, or whose HOME is not their own
     char **environment;
+    struct list secrets; // the member's, as NAME=VALUE
     bool (*exists)(const char *path);
     bool (*holds_executable)(const char *folder);
 };

@@ -1,10 +1,13 @@
 // usher-driver: as the member or the owner, with no privilege, provision the home, plan the launch
 // and execute the harness.
 #include "common/cleanup.h"
+#include "common/env_file.h"
+#include "common/paths.h"
 #include "common/process.h"
 #include "common/report.h"
 #include "common/text.h"
 #include "driver/carry_out.h"
+#include "driver/confine.h"
 #include "driver/home/home.h"
 
 struct launch {
@@ -16,9 +19,35 @@ struct launch {
     struct plan plan;
 };
 
+static char *expand_tilde(const char *path, const struct facts *facts) {
+    bool in_home = text_is(path, "~") || text_starts(path, "~/");
+    return text_format("%s%s", in_home ? facts->home : "", path + in_home);
+}
+
+// Before the cwd changes, so that these are relative to the same folder as --cwd is.
+static bool resolve_writable(struct list *paths, const struct facts *facts, struct error *error) {
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_FREE char *path = expand_tilde(paths->items[i], facts);
+        char *real = realpath(path, NULL);
+        if (!real)
+            return error_set(error, ERROR_CANNOT_CONFINE,
+                             "%s cannot reach --writable '%s': %m; create it first", facts->user,
+                             path);
+        free(paths->items[i]);
+        paths->items[i] = real;
+    }
+    return true;
+}
+
+static bool read_secrets(int fd, struct facts *facts, struct error *error) {
+    if (fd < 0)
+        return true;
+    AUTO_FREE char *file = text_format(PATH_SECRETS "/%s.env", facts->user);
+    return env_file_read(file, fd, &facts->secrets, error);
+}
+
 static bool enter_cwd(const char *cwd, const struct facts *facts, struct error *error) {
-    bool in_home = text_is(cwd, "~") || text_starts(cwd, "~/");
-    AUTO_FREE char *path = text_format("%s%s", in_home ? facts->home : "", cwd + in_home);
+    AUTO_FREE char *path = expand_tilde(cwd, facts);
     if (chdir(path) != 0)
         return error_set(error, ERROR_BAD_CWD,
                          "%s cannot enter '%s': %m; create it, or give another --cwd", facts->user,
@@ -36,12 +65,16 @@ static bool find_program(struct launch *it, char **program, struct error *error)
 // All that can refuse the run comes before the first write.
 static bool run(struct launch *it, struct error *error) {
     AUTO_FREE char *program = NULL;
-    if ((it->request.cwd && !enter_cwd(it->request.cwd, &it->facts, error)) ||
+    if (!read_secrets(it->request.secrets_fd, &it->facts, error) ||
+        !resolve_writable(&it->request.writable, &it->facts, error) ||
+        (it->request.cwd && !enter_cwd(it->request.cwd, &it->facts, error)) ||
         !find_program(it, &program, error))
         return false;
     AUTO_FREE char *path = getcwd(NULL, 0); // an owner may stand in a folder that is gone
     const char *cwd = path ? path : ".";
-    plan_make(&it->request, &it->settings, &it->facts, program, cwd, &it->plan);
+    if (!plan_make(&it->request, &it->settings, &it->facts, program, cwd, &it->plan, error) ||
+        (it->plan.confine && !confine_check(&it->plan, it->facts.home, error)))
+        return false;
     if (it->request.action == ACTION_PLAN) {
         carry_out_describe(&it->plan, &it->facts, cwd);
         return true;

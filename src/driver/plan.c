@@ -4,20 +4,38 @@
 #include "common/env.h"
 #include "common/paths.h"
 #include "common/text.h"
+#include "common/words.h"
+#include "driver/command_parts.h"
+#include "driver/no_push.h"
 
 #define PATH_WHEN_UNSET "/usr/local/bin:/usr/bin:/bin"
+
+// The profile's test_args, once for each part of the command, which stands in for their {}.
+static void allow_test(const char *command, const struct list *test_args, struct list *argv) {
+    AUTO_LIST struct list parts = {0};
+    command_parts(command, &parts);
+    for (size_t i = 0; i < parts.count * test_args->count; i++) {
+        const char *arg = test_args->items[i % test_args->count];
+        const char *mark = strstr(arg, "{}");
+        list_take(argv, mark ? text_format("%.*s%s%s", (int)(mark - arg), arg,
+                                           parts.items[i / test_args->count], mark + strlen("{}"))
+                             : text_copy(arg));
+    }
+}
 
 static void plan_argv(const struct request *request, const struct settings *settings,
                       const char *program, struct list *argv) {
     list_add(argv, program);
-    if (!request->args[0] || !list_has(&settings->no_args_before, request->args[0]))
+    if (!request->args[0] || !list_has(&settings->no_args_before, request->args[0])) {
         list_add_all(argv, settings->args.items);
+        allow_test(request->test ? request->test : "", &settings->test_args, argv);
+    }
     list_add_all(argv, request->args);
 }
 
 static bool names_identity(const char *change) {
     static char *const identity[] = {"HOME", "USER", "LOGNAME", NULL};
-    AUTO_FREE char *name = allocated(strndup(change, strcspn(change, "=")));
+    AUTO_FREE char *name = words_name(change);
     return env_matches(identity, name);
 }
 
@@ -43,17 +61,64 @@ static void lead_path(const struct list *folders, struct list *env) {
     }
 }
 
-void plan_make(const struct request *request, const struct settings *settings,
-               const struct facts *facts, const char *program, const char *cwd, struct plan *plan) {
-    plan_argv(request, settings, program, &plan->argv);
+static void name_secrets(const struct request *request, const struct facts *facts,
+                         struct plan *plan) {
+    AUTO_LIST struct list names = {0};
+    list_add_all(&names, request->from_files.items);
+    for (size_t i = 0; i < facts->secrets.count; i++)
+        if (!names_identity(facts->secrets.items[i]))
+            list_take(&names, words_name(facts->secrets.items[i]));
+    words_sort(&names);
+    for (size_t i = 0; i < names.count; i++)
+        if (env_get(&plan->env, names.items[i]))
+            list_add(&plan->secrets, names.items[i]);
+}
+
+static bool plan_env(const struct request *request, const struct settings *settings,
+                     const struct facts *facts, const char *cwd, struct plan *plan,
+                     struct error *error) {
     list_add_all(&plan->env, facts->environment);
     // Some harnesses believe PWD rather than the kernel.
     if (env_get(&plan->env, "PWD") && (request->cwd || request->is_member))
         env_set(&plan->env, "PWD", cwd);
     change_env(&settings->env_changes, request->is_member, &plan->env);
     lead_path(&settings->path_prefix, &plan->env);
+    change_env(&facts->secrets, request->is_member, &plan->env);
+    if (plan->no_push && !no_push_apply(&plan->env, error))
+        return false;
+    name_secrets(request, facts, plan);
+    return true;
+}
+
+static void plan_confinement(const struct request *request, const struct settings *settings,
+                             const struct facts *facts, const char *cwd, struct plan *plan) {
+    const char *tmp = env_get(&plan->env, "TMPDIR");
+    plan->tmp = tmp && *tmp ? tmp : "/tmp";
+    list_add(&plan->writable, cwd);
+    list_add(&plan->writable, plan->tmp);
+    for (size_t i = 0; i < settings->state_dirs.count; i++)
+        if (facts->may_write_home || facts->exists(settings->state_dirs.items[i]))
+            list_add(&plan->writable, settings->state_dirs.items[i]);
+    list_add_all(&plan->writable, request->writable.items);
+    if (settings->own_sandbox)
+        plan->warning = text_format("--confine replaces %s's own sandbox, which cannot start under "
+                                    "it; %s",
+                                    request->harness, settings->own_sandbox);
+}
+
+bool plan_make(const struct request *request, const struct settings *settings,
+               const struct facts *facts, const char *program, const char *cwd, struct plan *plan,
+               struct error *error) {
+    plan->no_push = request->no_push || settings->no_push;
+    plan->confine = request->confine || settings->confine || request->writable.count > 0;
+    plan_argv(request, settings, program, &plan->argv);
+    if (!plan_env(request, settings, facts, cwd, plan, error))
+        return false;
     if (request->is_member)
         list_take(&plan->folders, text_format("%s" PATH_TMP_IN_HOME, facts->home));
     if (facts->may_write_home)
         list_add_all(&plan->folders, settings->state_dirs.items);
+    if (plan->confine)
+        plan_confinement(request, settings, facts, cwd, plan);
+    return true;
 }

@@ -8,8 +8,14 @@ struct plan {
     struct list argv; // the first is the program's path
     struct list env;
     struct list folders; // to be made 0700 first, where they are missing
+    struct list secrets; // names only
+    bool no_push, confine;
+    const char *tmp;      // with `confine`
+    struct list writable; // with `confine`: the cwd, `tmp` and the rest
+    char *warning;        // NULL for none
 };
 
 // `cwd` is the folder that the run starts in.
-void plan_make(const struct request *request, const struct settings *settings,
-               const struct facts *facts, const char *program, const char *cwd, struct plan *plan);
+MUST_CHECK bool plan_make(const struct request *request, const struct settings *settings,
+                          const struct facts *facts, const char *program, const char *cwd,
+                          struct plan *plan, struct error *error);

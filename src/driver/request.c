@@ -31,18 +31,34 @@ static bool take_action(const char *word, enum action *action) {
     return false;
 }
 
-// These words are the caller's, so each is taken only for the action that it belongs to.
-static bool take_option(const char *word, struct request *request) {
-    bool runs = request->action == ACTION_RUN || request->action == ACTION_PLAN;
-    if (runs && text_starts(word, "--cwd="))
-        request->cwd = strchr(word, '=') + 1;
-    else if (request->action == ACTION_PROVISION && text_is(word, "--force"))
-        request->force = true;
-    else if (request->action == ACTION_PROVISION && text_is(word, "--remove"))
-        request->remove = true;
+static bool take_run_option(const char *word, struct request *request) {
+    const char *value = strchrnul(word, '=') + 1;
+    if (text_starts(word, "--cwd="))
+        request->cwd = value;
+    else if (text_starts(word, "--test="))
+        request->test = value;
+    else if (text_starts(word, "--writable="))
+        list_add(&request->writable, value);
+    else if (text_starts(word, "--from-file="))
+        list_add(&request->from_files, value);
+    else if (text_is(word, "--no-push"))
+        request->no_push = true;
+    else if (text_is(word, "--confine"))
+        request->confine = true;
     else
         return false;
     return true;
+}
+
+// These words are the caller's, so each is taken only for the action that it belongs to.
+static bool take_option(const char *word, struct request *request) {
+    if (request->action == ACTION_RUN || request->action == ACTION_PLAN)
+        return take_run_option(word, request);
+    if (request->action == ACTION_PROVISION && text_is(word, "--force"))
+        return request->force = true;
+    if (request->action == ACTION_PROVISION && text_is(word, "--remove"))
+        return request->remove = true;
+    return false;
 }
 
 bool request_parse(int argc, char **argv, struct request *request, struct error *error) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/list.h"
 
 enum action {
     ACTION_RUN,
@@ -16,8 +17,12 @@ struct request {
     const char *harness;
     int report_fd, secrets_fd; // -1 for none
     const char *cwd;           // NULL to stay
-    bool force, remove;        // for ACTION_PROVISION
-    char **args;               // the caller's arguments for the harness
+    const char *test;          // the command that `usher job` will test with, or NULL
+    bool no_push, confine;
+    struct list writable;
+    struct list from_files; // the names that came from --env-file
+    bool force, remove;     // for ACTION_PROVISION
+    char **args;            // the caller's arguments for the harness
 };
 
 // Starts reporting on `report_fd` as soon as that is known.

@@ -30,10 +30,13 @@ static void apply(const struct profile_section *section, const struct facts *fac
         free(settings->program);
         settings->program = expand(section->program, facts);
     }
+    if (section->own_sandbox)
+        settings->own_sandbox = section->own_sandbox;
     choose(&settings->copy, section->provision, "copy");
     choose(&settings->confine, section->confine, "yes");
     choose(&settings->no_push, section->no_push, "yes");
     add_expanded(&settings->args, &section->args, facts);
+    add_expanded(&settings->test_args, &section->test_args, facts);
     add_expanded(&settings->no_args_before, &section->no_args_before, facts);
     add_expanded(&settings->state_dirs, &section->state_dirs, facts);
     add_expanded(&settings->env_changes, &section->unset_env, facts);

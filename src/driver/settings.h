@@ -7,7 +7,8 @@
 struct settings {
     char *program; // NULL: the harness comes from the store
     bool copy, confine, no_push;
-    struct list args, no_args_before, state_dirs;
+    const char *own_sandbox; // how to do without it; NULL where the harness has none
+    struct list args, test_args, no_args_before, state_dirs;
     struct list env_changes; // in order: NAME=VALUE sets, and NAME removes
     struct list path_prefix; // only those that hold an executable
 };

@@ -69,6 +69,10 @@ static bool take_key(struct profile_section *section, const struct conf_line *li
                conf_take_once(&section->no_push, line, error);
     if (text_is(key, "arg"))
         return check_not_empty(line, error) && take_value(&section->args, line);
+    if (text_is(key, "test_arg"))
+        return check_not_empty(line, error) && take_value(&section->test_args, line);
+    if (text_is(key, "own_sandbox"))
+        return check_not_empty(line, error) && conf_take_once(&section->own_sandbox, line, error);
     if (text_is(key, "no_args_before"))
         return conf_take_words(&section->no_args_before, line, is_word, "arguments", error);
     if (text_is(key, "set_env"))
@@ -102,11 +106,14 @@ bool profile_take_line(void *context, const struct conf_line *line, struct error
         return false;
     if (line->is_header)
         return start_section(profile, line, error);
-    if (!text_is(line->key, "pass_env"))
+    if (!text_is(line->key, "pass_env") && !text_is(line->key, "job_result"))
         return take_key(profile->last ? profile->last : &profile->top, line, error);
-    // Root filters the environment, and root must not look at a path in a home to do so.
+    // Root reads the one and the caller the other, and neither may look at a path in a home.
     if (profile->last)
-        return conf_refuse(error, "pass_env cannot be under a condition; move it to the top");
+        return conf_refuse(error, "%s cannot be under a condition; move it to the top", line->key);
+    if (text_is(line->key, "job_result"))
+        return check_choice(line, "required", "optional", error) &&
+               conf_take_once(&profile->job_result, line, error);
     return conf_take_words(&profile->pass_env, line, env_is_pattern, "NAME or PREFIX*", error);
 }
 
@@ -116,10 +123,11 @@ bool profile_load(const char *harness, struct profile *profile, struct error *er
 }
 
 static void clear_section(struct profile_section *section) {
-    char *values[] = {section->condition, section->program, section->provision, section->confine,
-                      section->no_push};
+    char *values[] = {section->condition, section->program, section->provision,
+                      section->confine,   section->no_push, section->own_sandbox};
     struct list *lists[] = {&section->args,      &section->no_args_before, &section->set_env,
-                            &section->unset_env, &section->path_prefix,    &section->state_dirs};
+                            &section->unset_env, &section->path_prefix,    &section->state_dirs,
+                            &section->test_args};
     for (size_t i = 0; i < COUNT(values); i++)
         free(values[i]);
     for (size_t i = 0; i < COUNT(lists); i++)
@@ -134,6 +142,7 @@ void profile_clear(struct profile *profile) {
     }
     clear_section(&profile->top);
     list_clear(&profile->pass_env);
+    free(profile->job_result);
     free(profile->file);
     *profile = (struct profile){0};
 }

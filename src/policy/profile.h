@@ -11,13 +11,15 @@ struct profile_section {
     char *program;
     char *provision;         // link or copy, in any letter case
     char *confine, *no_push; // yes or no, in any letter case
-    struct list args, no_args_before, set_env, unset_env, path_prefix, state_dirs;
+    char *own_sandbox;
+    struct list args, test_args, no_args_before, set_env, unset_env, path_prefix, state_dirs;
 };
 
 // All zeros is the profile that declares nothing.
 struct profile {
     char *file; // NULL where the harness has none
     struct list pass_env;
+    char *job_result; // required or optional, in any letter case
     struct profile_section top;
     struct profile_section *last; // while reading; NULL at the top
 };

@@ -45,12 +45,17 @@ static void route_outputs(struct streams *streams, int log) {
         stdio[2] = add_pipe(streams, STDERR_FILENO);
 }
 
+bool streams_open_log(const char *log, int *fd, struct error *error) {
+    *fd = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0600) : -1;
+    return !log || *fd >= 0 ||
+           error_set(error, ERROR_OUTPUT_FAILED,
+                     "cannot open the log %s: %m; give a file that the caller can write", log);
+}
+
 bool streams_open(struct streams *streams, const char *log, struct error *error) {
-    int log_fd = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0600) : -1;
-    if (log && log_fd < 0)
-        return error_set(error, ERROR_OUTPUT_FAILED,
-                         "cannot open the log %s: %m; give a file that the caller can write", log);
-    if (!terminal_open(&streams->terminal, log != NULL, error))
+    int log_fd;
+    if (!streams_open_log(log, &log_fd, error) ||
+        !terminal_open(&streams->terminal, log != NULL, error))
         return false;
     streams->stdio[0] = streams->terminal.is_input ? streams->terminal.slave : STDIN_FILENO;
     route_outputs(streams, log_fd);

@@ -13,6 +13,9 @@ struct streams {
     bool shows_pty;
 };
 
+// `fd` is -1 where `log` is NULL.
+MUST_CHECK bool streams_open_log(const char *log, int *fd, struct error *error);
+
 // `log` is a file for both outputs, or NULL.
 MUST_CHECK bool streams_open(struct streams *streams, const char *log, struct error *error);
 
