@@ -19,9 +19,9 @@ static bool make_one(const char *path, struct error *error) {
         return true;
     if (cause == EEXIST)
         return error_set(error, ERROR_BAD_HOME, "%s is not a folder; move it away", path);
-    return error_set(error, ERROR_BAD_HOME,
-                     "cannot make the folder %s: %s; check free space and who owns its parent",
-                     path, strerror(cause));
+    return error_set(
+        error, ERROR_BAD_HOME, "cannot make the folder %s: %s; %s", path, strerror(cause),
+        cause == EROFS ? "mount the home read-write" : "check free space and who owns its parent");
 }
 
 bool folder_make(const char *path, struct error *error) {

@@ -1,0 +1,11 @@
+// The files in /etc/usher, each read as a launch would read it, but on past the first fault.
+#pragma once
+
+#include "cli/check/findings.h"
+#include "policy/policy.h"
+
+// True if `policy` is whole.
+bool config_check_policy(struct policy *policy, struct findings *findings);
+
+void config_check_profiles(struct findings *findings);
+void config_check_secrets(struct findings *findings);

@@ -1,0 +1,6 @@
+// The programs, the PAM file and the store.
+#pragma once
+
+#include "cli/check/findings.h"
+
+void installation_check(struct findings *findings);
