@@ -1,0 +1,44 @@
+// A profile is refused with its file and line, or holds only what the driver can use unchecked.
+#include "fuzz.h"
+
+#include "common/cleanup.h"
+#include "common/env.h"
+#include "common/name.h"
+#include "common/text.h"
+#include "policy/profile.h"
+
+static void check_value(const char *value, bool is_path) {
+    AUTO_FREE char *expanded = env_expand(value, "/home/alice", "alice", 1000);
+    REQUIRE(expanded && (!is_path || *expanded == '/'));
+}
+
+static void check_values(const struct list *values, bool are_paths) {
+    for (size_t i = 0; i < values->count; i++)
+        check_value(values->items[i], are_paths);
+}
+
+static void check_section(const struct profile_section *section) {
+    if (section->condition)
+        check_value(section->condition, true);
+    if (section->program)
+        check_value(section->program, true);
+    check_values(&section->path_prefix, true);
+    check_values(&section->state_dirs, true);
+    check_values(&section->args, false);
+    check_values(&section->set_env, false);
+    for (size_t i = 0; i < section->set_env.count; i++)
+        REQUIRE(strchr(section->set_env.items[i], '=') && *section->set_env.items[i] != '=');
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct profile profile = {0};
+    struct error error;
+    if (conf_parse("file", (const char *)data, size, profile_take_line, &profile, &error)) {
+        for (const struct profile_section *at = &profile.top; at; at = at->next)
+            check_section(at);
+    } else {
+        REQUIRE(error.code == ERROR_BAD_CONFIG && text_starts(error.message, "file:"));
+    }
+    profile_clear(&profile);
+    return 0;
+}

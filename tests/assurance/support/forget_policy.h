@@ -1,0 +1,28 @@
+// The programs read one policy and exit. Tests read thousands, and must not leak them.
+#pragma once
+
+#include "common/cleanup.h"
+#include "policy/policy.h"
+
+#include <search.h>
+#include <string.h>
+
+static inline void forget_policy(struct policy *policy) {
+    for (struct rule *rule = policy->rules, *next; rule; rule = next) {
+        struct list *lists[] = {&rule->callers, &rule->members,  &rule->harnesses,
+                                &rule->actions, &rule->pass_env, &rule->deny_syscalls};
+        for (size_t i = 0; i < COUNT(lists); i++)
+            list_clear(lists[i]);
+        next = rule->next;
+        // The tree owns each name but a repeated one, which ended the reading.
+        if (*(char **)tfind(rule->name, &policy->names, (__compar_fn_t)strcmp) != rule->name)
+            free(rule->name);
+        free(rule->place);
+        free(rule->umask);
+        free(rule->path);
+        free(rule);
+    }
+    tdestroy(policy->names, free);
+    list_clear(&policy->never);
+    free(policy->min_uid);
+}
