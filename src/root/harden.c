@@ -33,7 +33,9 @@ static bool load_filter(char *const *denied) {
     for (; built && denied && *denied; denied++)
         built = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM),
                                  seccomp_syscall_resolve_name(*denied), 0) == 0;
-    return built && seccomp_load(filter) == 0;
+    // Short of memory, libseccomp 2.5 can leave rules out of the filter and still report success.
+    errno = 0;
+    return built && seccomp_load(filter) == 0 && errno != ENOMEM;
 }
 
 bool harden(const struct rule *rule, struct error *error) {
