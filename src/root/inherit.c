@@ -7,6 +7,7 @@
 #include "common/report.h"
 
 #include <fcntl.h>
+#include <linux/keyctl.h>
 #include <linux/magic.h>
 #include <sched.h>
 #include <sys/personality.h>
@@ -14,6 +15,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/vfs.h>
 
@@ -81,7 +83,7 @@ static bool reset_limits(struct error *error) {
         struct rlimit limit = {limits[i].soft, limits[i].hard};
         if (setrlimit(limits[i].resource, &limit) == 0)
             continue;
-        bool usable = getrlimit(limits[i].resource, &limit) == 0;
+        bool usable = errno == EPERM && getrlimit(limits[i].resource, &limit) == 0;
         limit.rlim_cur = limits[i].soft < limit.rlim_max ? limits[i].soft : limit.rlim_max;
         if (!usable || limit.rlim_max < limits[i].least || setrlimit(limits[i].resource, &limit))
             return error_set(error, ERROR_SYSTEM,
@@ -109,6 +111,15 @@ bool inherit_reset(struct error *error) {
     if (!process_reset_signals(false, error) || !reset_limits(error))
         return false;
     reset_priority();
+    return true;
+}
+
+// pam_keyinit is not enough: it charges the member's quota, which the member can fill, and it has
+// to be optional. Where keyctl itself is denied, it is denied to the member too.
+bool inherit_leave_keyring(struct error *error) {
+    if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != EPERM &&
+        errno != ENOSYS)
+        return error_set(error, ERROR_SYSTEM, "cannot leave the caller's keyring: %m; try again");
     return true;
 }
 

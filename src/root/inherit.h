@@ -14,5 +14,8 @@ MUST_CHECK bool inherit_check_root(struct error *error);
 // Resets signals, timers, limits, umask, cwd, personality and priority, and forbids tracing.
 MUST_CHECK bool inherit_reset(struct error *error);
 
+// Takes an empty session keyring. Call it as real root, whose quota has room for every run.
+MUST_CHECK bool inherit_leave_keyring(struct error *error);
+
 // Gives the caller's fresh pty to the member, so that it opens by name and as /dev/stdout.
 MUST_CHECK bool inherit_give_terminal(uid_t caller, uid_t member, struct error *error);

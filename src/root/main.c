@@ -57,6 +57,7 @@ static bool authorise(struct launch *it, struct error *error) {
 static bool admit(struct launch *it, struct error *error) {
     environment_base(&it->member, it->rule, &it->env);
     if (!trust_path(PATH_DRIVER, NULL, error) || !become_root(error) ||
+        !inherit_leave_keyring(error) ||
         !pam_admit(&it->caller, &it->member, it->request.mode->opens_session, &it->env, error))
         return false;
     for (size_t i = 0; i < it->passed.count; i++)
