@@ -1,0 +1,114 @@
+// Runs a command, and makes one system call of one program in it fail:
+//
+//     fail-call PROGRAM LOG PROCESS NTH ERRNO COMMAND [ARG...]
+//
+// The processes that run PROGRAM are numbered from 0 as they appear, and each one's calls from 1.
+// The chosen call is not made; it fails with ERRNO or, if that is 0, pretends to have succeeded.
+// LOG gets a line for each call: process, number, name, and the first argument.
+//
+// strace's injection counts for all processes alike, so it cannot fail a child's first call of a
+// kind and spare its parent's. This needs root, so that the filter leaves setuid in force.
+#include <err.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/filter.h>
+#include <poll.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    FIXED_ARGS = 6,
+    MAX_PROCESSES = 8,
+    EXIT_OWN_FAULT = 99,
+};
+
+struct fault {
+    const char *program;
+    FILE *log;
+    long process, nth, cause;
+    unsigned pids[MAX_PROCESSES];
+    long counts[MAX_PROCESSES];
+};
+
+static bool runs(unsigned pid, const char *program) {
+    char link[64];
+    char path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%u/exe", pid);
+    return readlink(link, path, sizeof path - 1) > 0 && strcmp(path, program) == 0;
+}
+
+static bool is_chosen(struct fault *fault, const struct seccomp_notif *call) {
+    int process = 0;
+    if (!runs(call->pid, fault->program))
+        return false;
+    while (fault->pids[process] && fault->pids[process] != call->pid)
+        if (++process == MAX_PROCESSES)
+            errx(EXIT_OWN_FAULT, "too many processes");
+    fault->pids[process] = call->pid;
+    long nth = ++fault->counts[process];
+    char *name = seccomp_syscall_resolve_num_arch(call->data.arch, call->data.nr);
+    fprintf(fault->log, "%d %ld %s %d\n", process, nth, name ? name : "?", (int)call->data.args[0]);
+    free(name);
+    return process == fault->process && nth == fault->nth;
+}
+
+// Either ioctl fails only where the process has died or been interrupted since it called.
+static void answer(int listener, struct fault *fault) {
+    struct seccomp_notif call = {0};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
+        return;
+    struct seccomp_notif_resp reply = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    if (is_chosen(fault, &call))
+        reply = (struct seccomp_notif_resp){.id = call.id, .error = (int)-fault->cause};
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
+}
+
+// The child can make no call, to pass the listener on, until someone listens. So the two share
+// their descriptors, up to the exec.
+static pid_t start(char **command, int *listener) {
+    struct sock_filter ask = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
+    struct sock_fprog filter = {.len = 1, .filter = &ask};
+    *listener = dup(STDERR_FILENO);
+    close(*listener);
+    pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+    if (pid == 0 && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                            &filter) == *listener)
+        execvp(*command, command);
+    if (pid <= 0)
+        err(EXIT_OWN_FAULT, "cannot start %s", *command);
+    return pid;
+}
+
+int main(int argc, char **argv) {
+    int listener;
+    int status;
+    if (argc <= FIXED_ARGS)
+        errx(EXIT_OWN_FAULT, "usage: fail-call PROGRAM LOG PROCESS NTH ERRNO COMMAND [ARG...]");
+    struct fault fault = {.program = argv[1],
+                          .log = fopen(argv[2], "we"),
+                          .process = strtol(argv[3], NULL, 10),
+                          .nth = strtol(argv[4], NULL, 10),
+                          .cause = strtol(argv[5], NULL, 10)};
+    if (!fault.log)
+        err(EXIT_OWN_FAULT, "%s", argv[2]);
+    pid_t pid = start(argv + FIXED_ARGS, &listener);
+    struct pollfd fds[] = {{.fd = listener, .events = POLLIN}};
+    // The listener is not valid until the child has made it, and hangs up when no process is left.
+    for (bool reaped = false; !reaped || !(fds->revents & (POLLHUP | POLLNVAL));) {
+        if (poll(fds, 1, 1) > 0 && fds->revents & POLLIN)
+            answer(listener, &fault);
+        else
+            reaped = reaped || waitpid(pid, &status, WNOHANG) == pid;
+    }
+    fclose(fault.log);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
