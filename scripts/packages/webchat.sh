@@ -1,16 +1,27 @@
 #!/usr/bin/env bash
-# Unpacks Debian's sshd into the build folder. Installed, it would start listening on this host.
+# Unpacks Debian's OpenSSH and systemd, which the tests copy into their world. Installed, they would
+# add accounts, PAM files and daemons to this host.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 
-[ ! -x "$build/sshd/usr/sbin/sshd" ] || exit 0
-echo "Unpacking openssh-server"
-as_owner mkdir -p "$build"
-download=$(mktemp -d)
-trap 'rm -rf "$download"' EXIT
-chown _apt "$download"
-chmod 755 "$download"
-cd "$download"
-apt-get download -qq openssh-server 2>/dev/null ||
-    { apt-get update -qq && apt-get download -qq openssh-server; }
-as_owner dpkg-deb --extract openssh-server_*.deb "$build/sshd"
+# unpack NAME PACKAGE...
+unpack() (
+    folder=$top/tests/.cache/$1
+    shift
+    [ ! -d "$folder" ] || exit 0
+    echo "Unpacking $*"
+    download=$(mktemp -d)
+    trap 'rm -rf "$download"' EXIT
+    chown _apt "$download"
+    chmod 755 "$download"
+    cd "$download"
+    apt-get download -qq "$@" 2>/dev/null || { apt-get update -qq && apt-get download -qq "$@"; }
+    as_owner mkdir -p "$folder.part"
+    for package in *.deb; do
+        as_owner dpkg-deb --extract "$package" "$folder.part"
+    done
+    mv "$folder.part" "$folder"
+)
+
+unpack openssh openssh-client openssh-server
+unpack systemd systemd libsystemd-shared
