@@ -57,6 +57,10 @@ function entriesOf(message) {
     const { delta } = message.event;
     return delta.type === "text_delta" ? [{ type: "text", text: delta.text }] : [];
   }
+  // A command such as /cost is answered without the model, so nothing has streamed.
+  if (message.type === "result" && message.subtype === "success" && message.num_turns === 0) {
+    return message.is_error ? [] : [{ type: "text", text: shorten(message.result) }];
+  }
   if (message.type !== "assistant" && message.type !== "user") return [];
   const { content } = message.message;
   return Array.isArray(content) ? content.flatMap(toolEntries) : [];
@@ -73,15 +77,17 @@ function entriesOf(message) {
 async function run(conversation, prompt, signal, resume) {
   const { member, id } = conversation;
   /** @type {string | undefined} */
-  let failure;
+  let usherFailure;
+  /** @type {string | undefined} */
+  let claudeFailure;
   /** @type {string | undefined} */
   let account;
 
   /** @param {Record<string, any>} event */
   function onEvent(event) {
     if (event.event === "started") account = event.member;
-    if (event.event === "error") failure = event.code;
-    if (event.event === "exited" && event.reason === "timeout") failure = "timeout";
+    if (event.event === "error") usherFailure = event.code;
+    if (event.event === "exited" && event.reason === "timeout") usherFailure = "timeout";
   }
 
   try {
@@ -89,14 +95,14 @@ async function run(conversation, prompt, signal, resume) {
     for await (const message of messages) {
       if (account) conversation.append({ type: "started", account });
       account = undefined;
-      if (message.type === "assistant") failure = message.error;
+      if (message.type === "assistant") claudeFailure = message.error;
       for (const entry of entriesOf(message)) conversation.append(entry);
     }
   } catch (error) {
     if (!signal.aborted) console.error(member, JSON.stringify(String(error)));
-    failure ??= /No conversation found/.test(String(error)) ? "no-session" : "claude-failed";
+    claudeFailure ??= /No conversation found/.test(String(error)) ? "no-session" : "claude-failed";
   }
-  return failure;
+  return usherFailure ?? claudeFailure;
 }
 
 /**

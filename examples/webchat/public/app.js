@@ -125,11 +125,11 @@ byId("composer").addEventListener("submit", (event) => {
   event.preventDefault();
   send();
 });
-prompt.onkeydown = (event) => {
+prompt.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   send();
-};
+});
 byId("stop").onclick = () => api(`/${current}/stop`, { method: "POST" }).catch(showProblem);
 byId("new").onclick = () => {
   open("");

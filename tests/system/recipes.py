@@ -1,0 +1,50 @@
+"""Takes the recipes out of the docs, so that the tests run them as they are printed."""
+
+import json
+import re
+from pathlib import Path
+
+import world
+
+GUIDE = world.SOURCE / "docs/backends.md"
+APP = Path("/srv/app")
+
+
+def recipes(page=GUIDE):
+    """The fenced blocks by name. A block's name follows its language, and is not displayed."""
+    return dict(re.findall(r"^```\w+ (\S+)\n(.*?)^```$", page.read_text(), re.M | re.S))
+
+
+def recipe(name, page=GUIDE):
+    return recipes(page)[name]
+
+
+def save(name, path, mode=0o644):
+    """Puts a recipe where the guide says that it goes."""
+    assert f"`{path}`" in GUIDE.read_text()
+    return world.write(path, recipe(name), mode)
+
+
+def compile_typescript(text, checks):
+    """Gives the path of the JavaScript, which is beside the SDK."""
+    tools = world.SOURCE / "tests/node_modules"
+    world.write(APP / "ask.mts", text)
+    (APP / "node_modules").symlink_to(world.SOURCE / "examples/webchat/node_modules")
+    options = f"--module nodenext --target es2022 --typeRoots {tools}/@types"
+    world.sh(f"{tools}/.bin/tsc {checks} {options} ask.mts", cwd=APP)
+    return APP / "ask.mjs"
+
+
+def set_up():
+    """Follows "Set up" from a fresh installation, and adds bob in the same way as alice."""
+    world.sh("for name in alice bob chat; do userdel -r $name; done; groupdel chat-members")
+    world.sh(recipe("set-up"), cwd=world.CLAUDE.parent)
+    world.sh(re.search(r"^useradd .* alice$", recipe("set-up"), re.M)[0].replace("alice", "bob"))
+
+
+def point_at(url, member, key=True):
+    """Sends a member's claude to the mock through its own settings, so the rule stays as it is."""
+    env = {"ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    if key:
+        env["ANTHROPIC_API_KEY"] = "made-up-key"
+    world.write(f"/home/{member}/.claude/settings.json", json.dumps({"env": env}), owner=member)
