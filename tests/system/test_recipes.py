@@ -1,0 +1,133 @@
+"""The recipes of docs/backends.md for one host, run as printed with the real claude."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+import recipes
+import world
+from recipes import APP, point_at, recipe
+from world import eventually, processes
+
+PYTHON = ["/usr/bin/python3", APP / "ask.py"]
+WHO = "RUN<<id -un; pwd>>"
+ALICE_ANSWERS = "RESULT: alice\n/home/alice\n"
+BUSY = "RUN<<(setsid tail -f /dev/null &); touch up; tail -f /dev/null>>"
+
+
+@pytest.fixture(scope="module")
+def config(accounts):
+    recipes.set_up()
+    return {path: path.read_text() for path in world.ETC.glob("**/*.conf")}
+
+
+@pytest.fixture(autouse=True)
+def host(config, clean_slate, mock):
+    for path, text in config.items():
+        world.write(path, text)
+    world.write(APP / "ask.py", recipe("ask.py"))
+    for member in world.MEMBERS:
+        point_at(mock.url, member)
+    yield
+    world.kill_processes("chat")
+
+
+def turn(name, prompt, member="alice", **env):
+    """Runs a recipe that is one turn of a member's, as the backend."""
+    result = world.run(["sh", "-c", recipe(name)], input=prompt, env={"member": member, **env})
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_every_recipe_has_a_name_that_a_test_uses():
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("*.py"))
+    assert 2 * len(recipes.recipes()) == recipes.GUIDE.read_text().count("```")
+    assert [name for name in recipes.recipes() if f'"{name}"' not in tests] == []
+
+
+def test_typescript_compiles_and_runs_a_turn():
+    script = recipes.compile_typescript(recipe("ask.mts"), "--strict --skipLibCheck --types node")
+    result = world.run(["node", script, "alice", WHO])
+    assert result.stdout == ALICE_ANSWERS, result.stderr
+
+
+def test_python_takes_a_prompt_that_no_argument_could_hold():
+    result = world.run([*PYTHON, "alice"], input=f"--version {'word ' * 30_000}{WHO}")
+    assert result.stdout == f"{ALICE_ANSWERS}ended by: exit\n", result.stderr
+
+
+def test_python_gets_the_code_of_a_refusal():
+    result = world.run([*PYTHON, "stranger"], input="word " * 30_000)
+    assert result.returncode == 1 and result.stderr.endswith("could not run: not-allowed\n")
+
+
+def test_python_stops_the_run_when_it_is_cancelled():
+    with world.write("/run/prompt", BUSY).open() as prompt:
+        process = world.spawn([*PYTHON, "alice"], stdin=prompt)
+    eventually(Path("/home/alice/up").exists, "the tool call", seconds=120)
+    process.send_signal(signal.SIGINT)
+    process.wait(timeout=60)
+    assert processes("alice") == []
+
+
+def test_the_launcher_runs_as_the_member():
+    launcher = recipes.save("claude-member", "/usr/local/bin/claude-member", 0o755)
+    result = world.run([launcher, "-p", "--allowedTools=Bash"], input=WHO, env={"MEMBER": "alice"})
+    assert result.stdout == ALICE_ANSWERS, result.stderr
+
+
+@pytest.mark.parametrize("env", [{}, {"MEMBER": ""}, {"MEMBER": "chat"}], ids=str)
+def test_the_launcher_never_runs_as_the_backend(env):
+    launcher = recipes.save("claude-member", "/usr/local/bin/claude-member", 0o755)
+    result = world.run([launcher, "--version"], env=env)
+    assert result.returncode != 0 and result.stdout == ""
+    assert ("usher: chat" if env.get("MEMBER") else "name the member") in result.stderr
+
+
+def test_a_session_from_before_the_move_from_sudo_can_be_resumed():
+    Path("/usr/local/bin/claude").unlink(missing_ok=True)
+    Path("/usr/local/bin/claude").symlink_to(world.CLAUDE)
+    sudoers = recipes.save("sudoers", "/etc/sudoers.d/chat", 0o440)
+    assert turn("with-sudo", WHO) == "RESULT: alice\n/\n"
+    (session,) = Path("/home/alice/.claude/projects").glob("*/*.jsonl")
+    sudoers.unlink()
+    assert turn("with-usher", WHO) == ALICE_ANSWERS
+    resume = ["claude", "-p", "--allowedTools=Bash", "--resume", session.stem]
+    world.usher("run", "-u", "alice", "--cwd", "/", *resume, input="RUN<<echo moved>>")
+    assert "RESULT: moved" in session.read_text()
+
+
+def test_each_kind_of_credential_and_which_one_wins(mock):
+    def used(**env):
+        before = len(mock.requests())
+        assert turn("with-usher", WHO, **env) == ALICE_ANSWERS
+        calls = (each for each in mock.requests()[before:] if "/messages" in each["url"])
+        return {each.get("key") or each["auth"] for each in calls}
+
+    point_at(mock.url, "alice", key=False)
+    login = {"accessToken": "made-up-login", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    stored = json.dumps({"claudeAiOauth": login})
+    world.write("/home/alice/.claude/.credentials.json", stored, 0o600, "alice")
+    assert used(ANTHROPIC_API_KEY="made-up-shared") == {"Bearer made-up-login"}
+
+    with open(world.ETC / "policy.d/50-chat.conf", "a") as rule:
+        rule.write(recipe("shared-key"))
+    assert used(ANTHROPIC_API_KEY="made-up-shared") == {"made-up-shared"}
+
+    world.sh(recipe("own-key"), env={"key": "made-up-own"})
+    assert used(ANTHROPIC_API_KEY="made-up-shared") == {"made-up-own"}
+    assert "denied" in world.run(["cat", world.ETC / "secrets/alice.env"]).stderr
+
+
+def test_two_members_edit_and_commit_in_a_shared_project():
+    world.sh(recipe("shared-project"))
+    commit = "git add . && git -c user.name=$USER -c user.email=$USER@localhost commit -qm edit"
+    append = "mkdir -p pages && id -un | tee -a pages/index >/dev/null"
+    edit = f"RUN<<{append} && {commit} && git log --format=%an>>"
+    assert turn("in-project", edit, "alice") == "RESULT: alice\n"
+    assert turn("in-project", edit, "bob") == "RESULT: bob\nalice\n"
+    assert Path("/srv/site/pages/index").read_text() == "alice\nbob\n"
+    for outsider in ("chat", "stranger"):
+        assert "denied" in world.run(["ls", "/srv/site"], outsider).stderr
