@@ -1,0 +1,67 @@
+"""scripts/demo --webchat. This world stands for the host, and the demo makes its own inside it."""
+
+import re
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import world
+from browser import Browser
+
+
+@pytest.fixture(scope="module")
+def demo():
+    """The command, with the checkout back at the path that its build remembers."""
+    makefile = (world.BUILD / "Makefile").read_text()
+    paths = dict(re.findall(r"^abs_top_(srcdir|builddir) = (.*)", makefile, re.M))
+    top, build = (Path(paths[name]).resolve() for name in ("srcdir", "builddir"))
+    for folder, place in ((world.SOURCE, top), (world.BUILD, build)):
+        place.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["mount", "--bind", folder, place], check=True)
+    return ["env", f"USHER_BUILD={build}", top / "scripts/demo", "--webchat"]
+
+
+def links_from(process):
+    told = ""
+    while "Ctrl-C ends" not in told:
+        line = process.stdout.readline()
+        assert line, told
+        told += line
+    return dict(re.findall(r"^ +(\w+) +(http://127\.0\.0\.1:\d+/#\S+)$", told, re.M))
+
+
+def traces():
+    """What the demo could leave on its host."""
+    pids = {path.name for path in Path("/proc").glob("[0-9]*")}
+    return pids, Path("/etc/passwd").read_text(), list(Path("/tmp").glob("tmp.*"))
+
+
+def test_its_links_work_in_the_hosts_browser_and_ctrl_c_leaves_nothing(demo):
+    if world.sh("findmnt --noheadings --output FSTYPE /") == "overlay\n":
+        pytest.skip("kernel: overlays stack only two deep, and this machine's files are on one")
+    before = traces()
+    process = world.spawn([*demo, "--port", "0"], "root", stderr=subprocess.STDOUT)
+    links = links_from(process)
+    assert list(links) == ["alice", "bob"]
+    browser = Browser()
+    for member, link in links.items():
+        tab = browser.open(link)
+        tab.ask("RUN<<id -un; cat notes.txt>>")
+        assert tab.texts(".output") == [f"{member}\nThese are {member}'s private notes."]
+    tab.send("RUN<<tail -f notes.txt>>")
+    tab.wait_for(":nth-match(.tool, 2)")
+    process.send_signal(signal.SIGINT)
+    process.wait(timeout=60)
+    browser.close()
+    world.eventually(lambda: traces() == before, "the demo's end")
+
+
+def test_a_port_that_is_taken_or_is_none_is_named(demo):
+    with socket.create_server(("127.0.0.1", 8080)):
+        taken = world.run(demo, "root")
+    assert taken.returncode == 1 and "choose another port with --port" in taken.stderr
+    wrong = world.run([*demo, "--port", "http"], "root")
+    assert wrong.returncode == 1 and "'http' is not a port" in wrong.stderr
