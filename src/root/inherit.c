@@ -103,7 +103,7 @@ static void reset_priority(void) {
 
 bool inherit_reset(struct error *error) {
     static const struct itimerval off;
-    umask(077);
+    umask(022); // pam_mkhomedir also makes the folders above a home, which members must enter
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0 || prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0) != 0 ||
         setitimer(ITIMER_REAL, &off, NULL) != 0 || setitimer(ITIMER_VIRTUAL, &off, NULL) != 0 ||
         setitimer(ITIMER_PROF, &off, NULL) != 0 || personality(PER_LINUX) < 0 || chdir("/") != 0)
