@@ -61,6 +61,8 @@ static bool check_item(const struct copying *copying, const struct tree_item *it
         fault = "is a link that could lead out of the tree";
     else if (!target && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
         fault = "is not a file, a folder or a link";
+    else if (S_ISDIR(status->st_mode) && item->depth == TREE_MAX_DEPTH)
+        fault = "is a folder too deep";
     else if (status->st_ino == copying->top.st_ino && status->st_dev == copying->top.st_dev)
         fault = "is the copy that is being made";
     return !fault || error_set(error, ERROR_USAGE, "%s %s; take it out of the tree",

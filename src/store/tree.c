@@ -6,10 +6,6 @@
 
 #include <fcntl.h>
 
-enum {
-    MAX_DEPTH = 100
-};
-
 struct walk {
     tree_visitor *before, *after;
     void *context;
@@ -29,9 +25,9 @@ static bool descend(const struct walk *walk, const struct tree_item *item) {
         openat(item->folder, item->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0 || !file_list(folder, ".", &names))
         return cannot_read(item, walk->error);
-    if (item->depth == MAX_DEPTH)
+    if (item->depth == TREE_MAX_DEPTH)
         return error_set(walk->error, ERROR_SYSTEM, "the tree is over %d folders deep; flatten it",
-                         MAX_DEPTH);
+                         TREE_MAX_DEPTH);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = text_format("%s/%s", item->path, names.items[i]);
         struct tree_item below = {

@@ -5,6 +5,10 @@
 
 #include <sys/stat.h>
 
+enum {
+    TREE_MAX_DEPTH = 100
+};
+
 struct tree_item {
     const char *path; // below the top: "" for the top itself, else "/a/b"
     int folder;       // holds `name`

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("world")
+pytest.register_assert_rewrite("world", "stored")
 
 import world  # noqa: E402
 

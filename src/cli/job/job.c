@@ -10,6 +10,8 @@
 #include "common/text.h"
 #include "policy/profile.h"
 
+#include <fcntl.h>
+
 static const char help[] =
     "Usage: usher job [RUN OPTION...] [--test COMMAND|auto] HARNESS [ARG...]\n"
     "Run a harness unattended and then the project's tests, both guarded and with --no-push,\n"
@@ -152,7 +154,8 @@ int command_job(int argc, char **argv) {
     struct run_options *options = &job.options;
     struct error error;
     bool valid = run_options_parse(argc, argv, options, &error);
-    events_open(options->status_fd, options->launch.id);
+    // A copy, since it may be stdout or stderr, which each run replaces.
+    events_open(fcntl(options->status_fd, F_DUPFD_CLOEXEC, 0), options->launch.id);
     if (valid && options->help)
         return options_print(help);
     if (!valid || !prepare(&job, &error))

@@ -1,0 +1,149 @@
+"""usher check."""
+
+import json
+
+import pytest
+
+import stored
+import world
+from world import DRIVER, ETC, POLICY, ROOT, sh, usher, write
+
+PAM = "/etc/pam.d/usher"
+SECRETS = ETC / "secrets"
+
+
+def findings(*options, user="root"):
+    result = usher("check", "--json", *options, user=user)
+    report = json.loads(result.stdout)
+    found = [f"{each['level']}: {each['message']}" for each in report["findings"]]
+    assert (result.returncode, report["ok"]) == ((1, False) if found else (0, True))
+    assert all("; " in each for each in found), found
+    return found
+
+
+def assert_one(found, *words):
+    assert len(found) == 1 and all(word in found[0] for word in words), found
+
+
+def test_a_fresh_installation_and_a_usual_one_have_no_finding():
+    stored.install("v1", tree=True)
+    write(SECRETS / "alice.env", "KEY=value\n", 0o600)
+    assert findings() == findings(user="stranger") == []
+    assert usher("check", user="stranger").stdout == (
+        f"note: {SECRETS} was not checked; run this as root\n0 findings\n"
+    )
+    world.policy((world.SOURCE / "policy/policy.conf").read_text())
+    assert usher("check", user="root").stdout == "0 findings\n"
+
+
+def test_every_bad_file_is_named_with_its_line():
+    write(ETC / "policy.d/a.conf", "[allow a]\ncaller = chat\n")
+    write(ETC / "policy.d/b.conf", "\n\n[allow b]\ncallers = chat\n")
+    world.profile("x", "\nprovision = move\n")
+    write(SECRETS / "bob.env", "A=1\n\nhunter2\n", 0o600)
+    places = [each.split()[1] for each in findings()]
+    files = [
+        "policy.d/a.conf:2:",
+        "policy.d/b.conf:3:",
+        "harness.d/x.conf:2:",
+        "secrets/bob.env:3:",
+    ]
+    assert places == [f"{ETC}/{name}" for name in files]
+    assert "hunter2" not in usher("check", user="root").stdout
+
+
+@pytest.mark.parametrize(
+    "name,text,mode,words",
+    [
+        ("policy.d/a.conf", "", 0o666, ["error", "writable"]),
+        ("policy.d/a.txt", "", 0o644, ["warning", "is not read"]),
+        ("harness.d/a.conf", "", 0o600, ["error", "members cannot read"]),
+        ("harness.d/a b.conf", "", 0o644, ["warning", "rename"]),
+        ("harness.d/a.conf", "program = /missing", 0o644, ["warning", "/missing"]),
+        ("secrets/bob.env", "", 0o640, ["error", "chmod 600"]),
+        ("secrets/bob", "", 0o600, ["warning", ".env"]),
+        ("secrets/Bob.env", "", 0o600, ["warning", "no account"]),
+        ("secrets/bob.env", "HOME=/x", 0o600, ["warning", "ignored"]),
+    ],
+)
+def test_a_file_with_a_wrong_name_or_mode(name, text, mode, words):
+    write(ETC / name, text, mode)
+    assert_one(findings(), name, *words)
+
+
+@pytest.mark.parametrize(
+    "harm,cure,words",
+    [
+        (f"chmod 755 {ROOT}", f"chmod 4755 {ROOT}", ["not setuid"]),
+        (f"chmod 755 {DRIVER}", f"chmod 711 {DRIVER}", ["chmod 711"]),
+        (f"mount --bind -o nosuid {ROOT} {ROOT}", f"umount {ROOT}", ["nosuid"]),
+        (f"chmod 755 {SECRETS}", ":", ["chmod 700"]),
+        (f"chmod 700 {ETC}/harness.d", ":", ["chmod 755"]),
+        (f"rm {PAM}", ":", [PAM, "restore"]),
+        (f"chmod 666 {PAM}", ":", [PAM, "writable"]),
+        (f"sed -i /^session/d {PAM}", ":", ["no session line"]),
+        (f"sed -i /^@include/d {PAM}", ":", ["no account line"]),
+        (f"sed -i '2i @include common-session' {PAM}", ":", [f"{PAM}:2", "never closes"]),
+        ("echo >/usr/share/usher/pam.d/other", ": >/usr/share/usher/pam.d/other", ["empty it"]),
+        (f"chmod 777 {stored.STORE}", f"chmod 755 {stored.STORE}", ["writable"]),
+    ],
+)
+def test_a_fault_of_the_installation(harm, cure, words):
+    sh(f"cp -p {PAM} /run/pam; {harm}")
+    try:
+        assert_one(findings(), *words)
+    finally:
+        sh(f"cp -p /run/pam {PAM}; {cure}")
+
+
+def test_a_damaged_store():
+    stored.empty_store()
+    digests = stored.install("v1"), stored.install("v2")
+    for digest in digests:
+        path = stored.STORE / "objects" / digest
+        path.write_text(path.read_text().replace("echo", "ohce"))
+    current, previous = findings()
+    stored.empty_store()
+    assert current.startswith("error: tool: ") and digests[1] in current
+    assert previous.startswith("warning: the previous tool: ") and digests[0] in previous
+
+
+@pytest.mark.parametrize(
+    "line,words",
+    [
+        ("callers = chta", ["no account 'chta'"]),
+        ("members = %missing", ["no group 'missing'"]),
+        ("members = daemon", ["below min_uid"]),
+        ("harnesses = cluade", ["no harness 'cluade'"]),
+        ("pass_env = LD_PRELOAD", ["never passes"]),
+        ("pass_env = *", ["all of the caller's"]),
+        ("callers = %design", ["alice", "caller too"]),
+    ],
+)
+def test_a_rule_that_hardly_does_what_was_meant(line, words):
+    draft = write("/tmp/draft.conf", POLICY + line, owner="owner")
+    assert_one(findings("--policy", draft, user="owner"), f"warning: {draft}:2: ", *words)
+
+
+@pytest.mark.parametrize(
+    "grant,through",
+    [
+        ("gpasswd -a bob disk", "the group disk"),
+        ("echo 'x , bob ALL = ALL' >/etc/sudoers.d/x", "/etc/sudoers.d/x"),
+        ("echo '%bob ALL=(ALL) /bin/ls' >/etc/sudoers.d/x", "/etc/sudoers.d/x"),
+        ("echo 'User_Alias OPS = x, bob' >/etc/sudoers.d/x", "/etc/sudoers.d/x"),
+        ("echo 'permit nopass setenv { A alice } :bob' >/etc/doas.conf", "/etc/doas.conf"),
+    ],
+)
+def test_a_member_with_a_way_to_root(grant, through):
+    sh(f"{grant}; echo 'chat ALL=(alice, bob) ALL\n# alice ALL=ALL' >/etc/sudoers.d/y")
+    try:
+        assert_one(findings(), "warning", "reaches bob", through)
+        world.policy("never = bob\n" + POLICY)
+        assert findings() == []
+    finally:
+        sh("usermod -G chat-members bob; rm -f /etc/sudoers.d/[xy] /etc/doas.conf")
+
+
+def test_a_draft_that_cannot_be_read():
+    assert_one(findings("--policy", "/missing"), "error", "/missing")

@@ -1,0 +1,165 @@
+"""--no-push with real git, and --confine."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import world
+from guarded import EITHER
+from world import assert_refused, probed, shell, usher, variables
+
+REPOSITORY = """
+git config --global user.name A; git config --global user.email a@example.com
+git init -q --bare remote.git; git init -q -b main work; cd work; git commit -q --allow-empty -m 1
+git remote add named ~/remote.git
+git remote add split /nowhere; git remote set-url --push split ~/remote.git
+"""
+PUSHES = [
+    "named",
+    "--no-verify named",
+    "file://$HOME/remote.git",
+    "--no-verify ../remote.git",
+    "split",
+]
+CREDENTIALS = "GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN SSH_AUTH_SOCK"
+
+
+def as_either(member, script, *options, **how):
+    name = member or "owner"
+    how = {"user": "chat" if member else name, "cwd": "/" if member else "/home/owner", **how}
+    return world.run(shell(script, *options, member=member), **how)
+
+
+@EITHER
+@pytest.mark.parametrize("where", PUSHES)
+def test_no_push_gets_through(member, where):
+    assert as_either(member, REPOSITORY).returncode == 0
+    script = f"git push {where} main; echo $?; git -C ../remote.git branch"
+    stopped = as_either(member, script, "-C", "work", "--no-push")
+    assert stopped.stdout in ("1\n", "128\n") and "usher" in stopped.stderr
+    assert as_either(member, script, "-C", "work").stdout == "0\n  main\n"
+    assert as_either(member, "git fetch named", "-C", "work", "--no-push").returncode == 0
+
+
+@EITHER
+def test_the_users_own_git_entries_survive(member):
+    world.policy(world.POLICY + "pass_env = GIT_*\n")
+    own = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": "user.name", "GIT_CONFIG_VALUE_0": "Own"}
+    own |= {"GIT_CONFIG_KEY_1": "credential.helper", "GIT_CONFIG_VALUE_1": "!echo password=x; :"}
+    script = "git config user.name; echo url=https://a@b | git credential fill"
+    assert "password=x" in as_either(member, script, env=own).stdout
+    result = as_either(member, script, "--no-push", env=own)
+    assert result.stdout == "Own\n" and "prompts disabled" in result.stderr
+    bad = as_either(member, "true", "--no-push", env={"GIT_CONFIG_COUNT": "two"})
+    assert_refused(bad, "GIT_CONFIG_COUNT")
+
+
+@pytest.mark.parametrize("folder", [".git/hooks", "husky"])
+def test_the_repositorys_other_hooks_still_run(folder):
+    hook = (
+        f"mkdir -p {folder}; echo 'echo checked; false' >{folder}/pre-commit; chmod +x {folder}/*"
+    )
+    choose = "git config core.hooksPath husky" if folder == "husky" else ":"
+    assert as_either("alice", f"{REPOSITORY}{hook}; {choose}").returncode == 0
+    result = as_either("alice", "git commit --allow-empty -m 2", "-C", "work", "--no-push")
+    assert (result.returncode, result.stderr) == (1, "checked\n")
+
+
+def test_no_push_by_the_profile_removes_credentials_and_gives_gh_an_empty_folder():
+    names = [*CREDENTIALS.split(), "GIT_ASKPASS", "SSH_ASKPASS"]
+    world.profile("probe", f"program = {world.PROBE}\nno_push = Yes\n")
+    env = variables(probed(usher("run", "probe", env=dict.fromkeys(names, "x"))))
+    assert not set(names) & set(env) and os.listdir(env["GH_CONFIG_DIR"]) == []
+
+
+@pytest.fixture
+def project(clean_slate):
+    for name in ("alice", "owner"):
+        for path in ("project/file", "extra/file", "other/file", ".profile"):
+            world.write(f"/home/{name}/{path}", "before", owner=name)
+
+
+ALLOWED = """set -e; mkdir a b; echo >a/f; mv a/f b/f; ln b/f a/f; : >file; rm -r a b; mktemp >/dev/null
+echo >~/extra/new; echo >~/.state/new; echo >/dev/shm/$$; rm /dev/shm/$$; echo out >/dev/stdout
+script -qec true /dev/null </dev/null; cat ~/other/file"""
+DENIED = [
+    "echo >>~/.profile",
+    "rm ~/.profile",
+    "mv ~/.profile .",
+    "ln ~/.profile hard && echo >hard",
+    "ln -s ~/.profile soft && echo >soft",
+    "mkdir ~/new",
+    "mkfifo ~/other/new",
+    "echo >/var/tmp/new",
+]
+
+
+@EITHER
+def test_confine_allows_writes_only_where_it_says(member, project):
+    world.profile("shell", "program = /bin/sh\nstate_dir = ${HOME}/.state\n")
+    options = ["-C", "project", "--guard", "--confine", "--writable", "extra"]
+    result = as_either(member, ALLOWED, *options)
+    assert (result.stdout, result.stderr) == ("out\nbefore", "")
+    for script in DENIED:
+        assert as_either(member, script, *options).returncode != 0, script
+    assert Path(f"/home/{member or 'owner'}/.profile").read_text() == "before"
+    assert as_either(member, DENIED[0], "-C", "project").returncode == 0
+
+
+@pytest.mark.parametrize("how", ["profile", "--writable"])
+def test_other_ways_to_turn_it_on(how, project):
+    if how == "profile":
+        world.profile("shell", "program = /bin/sh\nconfine = yes\n")
+    options = ["-C", "project", *(["--writable", "~/extra/file"] if how != "profile" else [])]
+    result = as_either("alice", "echo >~/extra/file && echo wrote; echo >~/other/file", *options)
+    assert result.returncode != 0 and result.stdout == ("" if how == "profile" else "wrote\n")
+
+
+@EITHER
+@pytest.mark.parametrize("cwd", ["~", "/home", "/", "project/up"])
+def test_a_cwd_at_or_above_the_home_is_refused(member, cwd, project):
+    os.symlink("..", f"/home/{member or 'owner'}/project/up")
+    assert_refused(as_either(member, "true", "--confine", "-C", cwd), "--cwd")
+
+
+def test_other_refusals(project):
+    options = ["--confine", "-C", "project"]
+    assert_refused(as_either("alice", "true", *options, "--writable", "missing"), "missing")
+    assert_refused(as_either(None, "true", *options, env={"TMPDIR": "/home"}), "TMPDIR")
+    assert_refused(as_either(None, "true", *options, env={"TMPDIR": "/missing"}), "/missing")
+
+
+@pytest.mark.parametrize(
+    "inject",
+    [
+        "landlock_create_ruleset:error=ENOSYS",
+        "landlock_create_ruleset:retval=1:when=1",
+        "landlock_create_ruleset:error=ENOMEM:when=3",
+        "landlock_add_rule:error=EINVAL",
+        "landlock_restrict_self:error=EPERM",
+    ],
+)
+def test_it_fails_closed(inject, project):
+    trace = ["strace", "-f", "-u", "chat", "-o", "/dev/null", "-e", f"inject={inject}"]
+    argv = shell("echo ran", "--confine", "-C", "project")
+    assert_refused(world.run([*trace, *argv], user="root"))
+
+
+@pytest.mark.parametrize("abi,truncated", [(2, True), (3, False)])
+def test_older_kernels(abi, truncated, project):
+    """The kernel is made to give an older number. Before ABI 3 it cannot stop truncate(2)."""
+    inject = f"inject=landlock_create_ruleset:retval={abi}:when=1..2"
+    script = "echo >>~/.profile || perl -e 'truncate(\"$ENV{HOME}/.profile\", 0)'"
+    argv = shell(script, "--confine", "-C", "project")
+    world.run(["strace", "-f", "-u", "chat", "-o", "/dev/null", "-e", inject, *argv], user="root")
+    assert Path("/home/alice/.profile").read_text() == ("" if truncated else "before")
+
+
+def test_a_dry_run_shows_the_restrictions(project):
+    options = ["-n", "-C", "project", "--no-push", "--writable", "extra"]
+    plan = json.loads(as_either("alice", "", *options, "--json").stdout)
+    folders = [f"/home/alice/{name}" for name in ("project", ".cache/usher/tmp", "extra")]
+    assert (plan["restrictions"], plan["writable"]) == (["no-push", "confine"], folders)
+    assert "\nunder    no-push confine\nwritable /home" in as_either("alice", "", *options).stdout
