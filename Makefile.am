@@ -42,6 +42,7 @@ include src/cli/admin/Makemodule.am
 include src/cli/check/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
+include docs/Makemodule.am
 include packaging/Makemodule.am
 include tests/Makemodule.am
 include tests/assurance/Makemodule.am
