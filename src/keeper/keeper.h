@@ -22,7 +22,8 @@ enum keeper_word {
 };
 
 struct keeper_message {
-    int word, value;
+    enum keeper_word word;
+    int value;
     int leftovers; // with KEEPER_ENDED: other processes that were killed, or kept
     int survivors; // with KEEPER_ENDED: processes that could not be killed
 };
