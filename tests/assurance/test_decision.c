@@ -140,8 +140,10 @@ struct group *__wrap_getgrnam(const char *name) {
 }
 
 int __wrap_getgrouplist(const char *name, gid_t primary, gid_t *groups, int *count) {
-    if (lookup_fails())
+    if (lookup_fails()) {
+        errno = 0; // as for more groups than the kernel takes
         return -1;
+    }
     *count = 0;
     groups[(*count)++] = primary;
     for (unsigned person = 0; person < PEOPLE; person++)

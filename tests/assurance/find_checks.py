@@ -1,0 +1,112 @@
+"""Finds the checks in a C file, for scripts/mutate. It relies on the project's formatting.
+
+A check is one operand of a condition that can refuse. Its mutant still evaluates it, and ignores
+the answer. A step is a call whose result nobody uses, and its mutant leaves it out.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+TEXT = re.compile(r"""//.*|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'""")
+FUNCTION = re.compile(r"^(\w[^\n(=]*?)(\w+)\([^{;]*\) \{\n(?s:.*?)^\}", re.M)
+REFUSAL = r"(?:false\b|(?:error_set|\w*refuse|lacks|lookup_failed)\()"
+# Calls that only tidy up, or whose loss the compiler or the first launch shows.
+NO_STEP = re.compile(r"(free|list_\w+|account_clear|snprintf|sig\w+set|report_failure|exec\w+)$")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    function: str
+    name: str
+    start: int
+    end: int
+    replacement: str
+
+    def apply(self, source: str) -> str:
+        return source[: self.start] + self.replacement + source[self.end :]
+
+
+class Finder:
+    def __init__(self, source: str, also: list[str]) -> None:
+        """`also` has conditions that must hold, in places where no check is looked for."""
+        self.source, self.also = source, also
+        # The same length, with no punctuation in strings or comments.
+        self.code = TEXT.sub(lambda x: (" " if x[0][0] == "/" else "_") * len(x[0]), source)
+
+    def outermost(self, start: int, end: int, token: str) -> list[int]:
+        """Where `token` stands outside any bracket that opens after `start`."""
+        depth, found = 0, []
+        for at in range(start, end):
+            if depth == 0 and self.code.startswith(token, at):
+                found.append(at)
+            depth += (self.code[at] in "([{") - (self.code[at] in ")]}")
+        return found
+
+    def until(self, start: int, token: str) -> int:
+        return self.outermost(start, min(start + 2000, len(self.code)), token)[0]
+
+    def split(self, start: int, end: int, operator: str) -> list[tuple[int, int]]:
+        places = self.outermost(start, end, operator)
+        return list(zip([start, *(at + 2 for at in places)], [*places, end]))
+
+    def operands(self, start: int, end: int, passes: bool) -> Iterator[tuple[int, int, bool]]:
+        """Each operand that can keep the expression from being `passes`, and its harmless value."""
+        text = self.code[start:end]
+        start, end = end - len(text.lstrip()), start + len(text.rstrip())
+        for operator in ("||", "&&"):
+            parts = self.split(start, end, operator)
+            if len(parts) == 1:
+                continue
+            # Where any one operand lets it pass, the check is the last, the refusal apart.
+            if (operator == "||") == passes:
+                parts = [x for x in parts if not self.is_refusal(*x)][-1:]
+            for part in parts:
+                yield from self.operands(*part, passes)
+            return
+        bracket = re.match(r"!?\(", self.code[start:end])
+        if bracket and self.until(start + bracket.end(), ")") == end - 1:
+            yield from self.operands(start + bracket.end(), end - 1, passes ^ (bracket[0] != "("))
+        elif not self.is_refusal(start, end) and self.code[start:end] != "true":
+            yield start, end, passes
+
+    def is_refusal(self, start: int, end: int) -> bool:
+        return bool(re.match(rf"\s*{REFUSAL}", self.code[start:end]))
+
+    def conditions(self, start: int, end: int, is_bool: bool) -> Iterator[tuple[int, int, bool]]:
+        """Each condition of a function, with the value that lets the launch go on."""
+        for match in re.compile(r"\bif \(").finditer(self.code, start, end):
+            close = self.until(match.end(), ")")
+            body = self.code[close + 1 : end].lstrip("{ \n")
+            if re.match(rf"return {REFUSAL}|report_failure|return PAM_CONV_ERR", body):
+                yield match.end(), close, False
+            elif re.match(
+                r"continue|exec_driver|list_add\(passed|return true;\s+(struct|return|if)", body
+            ):
+                yield match.end(), close, True
+        verdicts = (
+            r"\b(?:allowed|built|loaded|same|usable|named|barred|listed|is_in|has_action) =\s"
+        )
+        for match in re.compile(verdicts + r"|\breturn " * is_bool).finditer(self.code, start, end):
+            yield match.end(), self.until(match.end(), ";"), not re.match("barred", match[0])
+
+    def others(self, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
+        for text in self.also:
+            if (at := self.source.find(text, start, end)) >= 0:
+                yield at, at + len(text), True
+
+    def steps(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        for match in re.compile(r"[;{})]\n\s*(\w+)\(").finditer(self.code, start, end):
+            if not NO_STEP.match(match[1]):
+                yield match.start(1), self.until(match.start(1), ";")
+
+    def mutants(self) -> Iterator[Mutant]:
+        for function in FUNCTION.finditer(self.code):
+            changes = [(*span, "(void)0") for span in self.steps(*function.span())]
+            conditions = self.conditions(*function.span(), "bool " in function[1])
+            for condition in (*conditions, *self.others(*function.span())):
+                for start, end, value in self.operands(*condition):
+                    changes.append((start, end, f"(({self.source[start:end]}), {int(value)})"))
+            for start, end, replacement in sorted(changes):
+                name = " ".join(self.source[start:end].split())
+                yield Mutant(function[2], name, start, end, replacement)

@@ -1,0 +1,316 @@
+"""Checks of the root phase that no other test needs: scripts/mutate finds them."""
+
+import contextlib
+import errno
+import itertools
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import world
+from injection import launch, tool, with_failed_call
+from world import DRIVER, ETC, ROOT, assert_refused, probed, sh, usher, write
+
+PAM_FILE = "/etc/pam.d/usher"
+SECRETS = ETC / "secrets/alice.env"
+NO_RAISING = ["prlimit", "--nofile=100:200", "setpriv", "--bounding-set", "-sys_resource"]
+
+
+@contextlib.contextmanager
+def edited(path, change):
+    """`change` takes the file's bytes and gives new ones."""
+    original, mode = Path(path).read_bytes(), os.stat(path).st_mode
+    write(path, change(original), mode)
+    try:
+        yield
+    finally:
+        write(path, original, mode)
+
+
+def find(calls, route):
+    """The call at the end of a route such as "clone prctl:4": the first prctl(4, ...) after the
+    first clone. "child" turns to the keeper's child, and "stat" is any call of that family."""
+    steps = route.split()
+    process = int(steps[0] == "child")
+    rest = (call for call in calls if call.process == process)
+    for name, _, argument in (step.partition(":") for step in steps[process:]):
+        names = ("fstat", "newfstatat", "statx") if name == "stat" else (name,)
+        found = next(x for x in rest if x.name in names and argument in ("", str(x.argument)))
+    return found
+
+
+def with_fault(argv, route, cause=errno.EIO, **how):
+    result, calls = with_failed_call(argv, **how)
+    assert result.returncode == 0, result.stderr
+    return with_failed_call(argv, find(calls, route), cause, **how)[0]
+
+
+def with_fault_on(path, call, cause="EIO", nth=1):
+    """A launch in which the nth such call on a path fails."""
+    strace = ["strace", "-o", "/dev/null", "-b", "execve", "-u", "chat", "-P", path]
+    argv = [ROOT, "exec", "alice", "probe", "", "", "--"]
+    result = world.run([*strace, "-e", f"inject={call}:error={cause}:when={nth}", *argv], "root")
+    result.stderr = "".join(x for x in result.stderr.splitlines(True) if x[:7] != "strace:")
+    return result
+
+
+@pytest.mark.parametrize(
+    "route,cause",
+    [
+        ("close_range prctl:4", "inherited state"),
+        ("close_range prctl:36", "inherited state"),
+        ("setitimer:0", "inherited state"),
+        ("setitimer:1", "inherited state"),
+        ("setitimer:2", "inherited state"),
+        ("personality", "inherited state"),
+        ("chdir", "inherited state"),
+        ("chdir rt_sigprocmask", "reset signals"),
+        ("chdir prlimit64", "hard limit"),
+    ],
+)
+def test_a_reset_that_fails(route, cause):
+    assert_refused(with_fault(launch("--exec"), route), cause)
+
+
+def test_each_limit_that_cannot_be_set():
+    calls = with_failed_call(launch("--exec"))[1]
+    rest = calls[calls.index(find(calls, "chdir prlimit64")) :]
+    for call in itertools.takewhile(lambda call: call.name == "prlimit64", rest):
+        assert_refused(with_failed_call(launch("--exec"), call)[0], "hard limit")
+
+
+@pytest.mark.parametrize("steps", [2, 3], ids=["reading it", "raising its soft limit"])
+def test_a_low_limit_that_cannot_be_made_the_best_of(steps):
+    argv = [*NO_RAISING, *launch("--exec")[1:]]
+    assert_refused(with_fault(argv, "chdir" + " prlimit64" * steps), "nofile")
+
+
+@pytest.mark.parametrize(
+    "route,cause",
+    [
+        ("setgroups", "CAP_SETGID"),
+        ("keyctl", "keyring"),
+        ("pipe2", "start the guard"),
+        ("clone setgroups", "CAP_SETGID"),
+        ("child setresuid", "CAP_SETUID"),
+        ("child prctl:38", "seccomp"),
+        ("child prctl:38 prctl:38 seccomp", "seccomp"),
+        ("child prctl:1", "tie the run"),
+        ("child execve", "cannot run " + DRIVER),
+    ],
+)
+def test_a_step_that_fails(route, cause):
+    assert_refused(with_fault(launch("--guard"), route), cause)
+
+
+@pytest.mark.parametrize("cause", [errno.EPERM, errno.ENOSYS])
+def test_a_keyring_is_not_needed_where_there_are_none(cause):
+    assert probed(with_fault(launch("--exec"), "keyctl", cause))["cwd"] == "/home/alice"
+
+
+@pytest.mark.parametrize(
+    "route,cause",
+    [("fstatfs:5", "caller's pty"), ("fstatfs:5 stat:5", "caller's pty"), ("fchown", "CAP_CHOWN")],
+)
+def test_a_terminal_that_cannot_be_given(route, cause):
+    master, slave = os.openpty()
+    with open(master), open(slave):
+        assert_refused(with_fault(launch("--guard"), route, stdin=slave), cause)
+
+
+@pytest.mark.parametrize("cause", ["EIO", "ESPIPE", "ENOMEM", "EMFILE", "ENFILE"])
+def test_groups_that_cannot_be_read(cause):
+    assert_refused(with_fault_on("/etc/group", "openat", cause), "alice's groups")
+
+
+@pytest.mark.parametrize("nth", [1, 2], ids=["the caller", "the member"])
+def test_an_account_that_cannot_be_read_is_not_taken_for_missing(nth):
+    assert_refused(with_fault_on("/etc/passwd", "openat", nth=nth), "cannot look up")
+
+
+def test_a_failed_lookup_of_a_name_does_not_turn_to_the_uid():
+    """A directory may have an account whose name is another's number."""
+    strace = ["strace", "-o", "/dev/null", "-u", "chat", "-P", "/etc/passwd"]
+    argv = [ROOT, "exec", sh("id -u alice").strip(), "probe", "", "", "--"]
+    result = world.run([*strace, "-e", "inject=openat:error=EIO:when=2", *argv], "root")
+    assert_refused(result, "cannot look up")
+
+
+def test_a_group_that_lists_the_member_bars_them_though_initgroups_does_not_know():
+    world.policy("never = %design\n" + world.POLICY.replace("%chat-members", "alice bob"))
+    with edited("/etc/nsswitch.conf", lambda text: text + b"initgroups: none\n"):
+        assert_refused(usher("run", "-u", "alice", "probe"), "never list")
+        assert usher("run", "-u", "bob", "probe").returncode == 0
+
+
+def test_a_profile_that_cannot_be_looked_at_is_not_taken_for_missing():
+    assert_refused(with_fault_on(ETC / "harness.d/probe.conf", "%%stat"), "cannot use")
+
+
+def test_a_link_that_cannot_be_read():
+    assert_refused(with_fault_on("/usr/share/usher/pam.d/usher", "/readlink"), "cannot follow")
+
+
+def test_a_profile_is_judged_before_the_member_is_become(syslog):
+    for text, mode in (("pass_env = *_KEY\n", 0o644), ("", 0o666)):
+        write(ETC / "harness.d/probe.conf", text, mode)
+        assert_refused(usher("run", "-u", "alice", "probe"), "probe.conf")
+        assert "verdict=refused code=bad-config" in syslog.decisions()[0]
+
+
+@pytest.mark.parametrize("call,nth", [("openat", 1), ("%%stat", 2)])
+def test_secrets_that_cannot_be_opened(call, nth):
+    write(SECRETS, "A=1\n", 0o600)
+    assert_refused(with_fault_on(SECRETS, call, nth=nth), "cannot open", "Input/output error")
+
+
+def test_secrets_that_are_no_file():
+    os.mkfifo(SECRETS, 0o600)
+    assert_refused(usher("run", "-u", "alice", "probe"), "not a file for root alone")
+
+
+@pytest.mark.parametrize(
+    "text,cause",
+    [
+        ("never = a/b\n" + world.POLICY, "accounts and %groups"),
+        ("min_uid = 1\nmin_uid = 2\n" + world.POLICY, "twice"),
+        (world.POLICY + "callers = -x\n", "accounts and %groups"),
+        (world.POLICY + "path = /bin\npath = /usr/bin\n", "twice"),
+    ],
+    ids=["never", "min_uid", "callers", "path"],
+)
+def test_a_policy_fault(text, cause):
+    world.policy(text)
+    assert_refused(usher("run", "-u", "alice", "probe"), "policy.conf:", cause)
+
+
+def test_a_good_drop_in_does_not_make_up_for_a_bad_one():
+    write(ETC / "policy.d/1.conf", "nonsense\n")
+    write(ETC / "policy.d/2.conf", "")
+    assert_refused(usher("run", "-u", "alice", "probe"), "1.conf:1")
+
+
+def test_an_empty_drop_in_folder_that_others_could_have_emptied():
+    (ETC / "policy.d").chmod(0o777)
+    assert_refused(usher("run", "-u", "alice", "probe"), "policy.d is writable")
+
+
+@pytest.mark.parametrize("expiry", ["-1", "2999-01-01"])
+def test_an_account_that_pam_refuses_is_not_called_expired(expiry):
+    sh(f"chage -E {expiry} alice")
+    with edited(PAM_FILE, lambda text: b"account requisite pam_deny.so\n" + text):
+        assert_refused(usher("run", "-u", "alice", "probe"), "PAM refuses")
+        with edited("/etc/shadow", lambda text: b""):
+            assert_refused(usher("run", "-u", "alice", "probe"), "PAM refuses")
+
+
+def test_an_account_that_pam_alone_calls_expired():
+    line = b"account requisite pam_debug.so acct=acct_expired\n"
+    with edited(PAM_FILE, lambda text: line + text):
+        assert_refused(usher("run", "-u", "alice", "probe"), "has expired")
+
+
+def test_a_pam_file_that_cannot_be_read():
+    assert_refused(with_fault_on(PAM_FILE, "read"), "PAM")
+
+
+@contextlib.contextmanager
+def careless_modules(option=""):
+    module = tool("careless_module", "-shared", "-fPIC", "-lpam")
+    sh(f"ln -sf {module} /usr/lib/libnss_careless.so.2")
+    with edited(PAM_FILE, lambda text: f"account requisite {module} {option}\n".encode() + text):
+        with edited("/etc/nsswitch.conf", lambda x: x.replace(b"passwd:", b"passwd: careless")):
+            yield
+
+
+def test_a_module_gets_no_answer_to_a_question():
+    with careless_modules("ask"):
+        assert_refused(usher("run", "-u", "alice", "probe", input="password\n"), "PAM refuses")
+
+
+def test_a_module_sees_nothing_of_the_caller():
+    with careless_modules():
+        probed(usher("run", "-u", "alice", "probe", umask=0, cwd="/tmp"))
+    assert Path("/run/module-notes").read_text() == "uid=0 gid=0 umask=22 cwd=/ variables=none"
+
+
+def descriptors(pid):
+    return [os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
+
+
+def test_the_keeper_holds_no_file_of_the_callers_and_no_secrets(syslog):
+    write(SECRETS, "A=1\n", 0o600)
+    with open("/etc/passwd") as extra:
+        argv = ["bash", "-c", f'exec "$@" 9<&{extra.fileno()}', "-"]
+        argv += world.shell("echo $PPID; read x")
+        process = world.spawn(argv, stdin=subprocess.PIPE, pass_fds=[extra.fileno()])
+    held = descriptors(int(process.stdout.readline()))
+    process.communicate("\n")
+    assert not {"/etc/passwd", str(SECRETS)} & set(held)
+    assert sum(name.startswith("socket:") for name in held) == 1  # to usher, and none to syslog
+
+
+def called_directly(mode, redirections="3>&1 4<&0", **how):
+    """Plays usher's part, with stdout for the report pipe."""
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        ours.send(bytes(16))  # KEEPER_START
+        argv = [ROOT, mode, "alice", "probe", "", "", "--"]
+        return world.run(["sh", "-c", f'exec "$@" {redirections}', "-", *argv], stdin=theirs, **how)
+
+
+@pytest.mark.parametrize(
+    "mode,redirections",
+    [("guard", "3>&1 4</dev/null"), ("guard", "3>&1"), ("terminal", "3>&1 4<&0 5</etc/passwd")],
+)
+def test_descriptors_of_the_wrong_kind(mode, redirections):
+    assert_refused(called_directly(mode, redirections), "descriptors are missing")
+
+
+def test_a_device_of_the_callers_that_is_no_pty_is_not_given_away():
+    sh("cp -a /dev/null /dev/callers; chown chat /dev/callers")
+    assert "caller's pty" in called_directly("terminal", "3>&1 4<&0 5</dev/callers").stdout
+    assert Path("/dev/callers").owner() == "chat"
+
+
+def telling_driver(fd):
+    """In the driver's place, a script that tells its variables and what its descriptors lead to."""
+    script = f"#!/usr/bin/perl\nopen OUT, '>&={fd}';\n"
+    script += 'print OUT "$_\\n" for keys %ENV, map { readlink } </proc/$$/fd/*>;\n'
+    sh(f"mount --bind {write('/run/driver', script, 0o755)} {DRIVER}")
+    stack = contextlib.ExitStack()
+    stack.callback(sh, f"umount {DRIVER}")
+    return stack
+
+
+@pytest.mark.parametrize("mode", ["provision", "verify"])
+def test_provision_and_verify_get_nothing_of_the_callers(mode):
+    write(SECRETS, "A=1\n", 0o600)
+    with telling_driver(3):
+        told = called_directly(mode, env={"TERM": "vt100"}).stdout.split()
+    assert told.count("/dev/null") == 3 and "HOME" in told
+    assert "TERM" not in told and str(SECRETS) not in told
+
+
+@pytest.mark.parametrize("mode", ["exec", "guard"])
+@pytest.mark.parametrize("has_secrets", [False, True])
+def test_the_driver_gets_no_file_that_a_module_left_open(mode, has_secrets):
+    if has_secrets:
+        write(SECRETS, "A=1\n", 0o600)
+    with careless_modules(), telling_driver(1):
+        told = called_directly(mode).stdout.split()
+    assert "HOME" in told and "/etc/shadow" not in told
+    assert (str(SECRETS) in told) == has_secrets
+
+
+def test_closed_stdio_that_cannot_be_repaired():
+    sh("mv /dev/null /dev/hidden")
+    try:
+        argv = ["sh", "-c", 'exec "$@" <&-', "-", ROOT, "exec", "alice", "probe", "", "", "--"]
+        result = world.run(argv, user="root", input="")
+    finally:
+        os.rename("/dev/hidden", "/dev/null")
+    assert_refused(result, "/dev/null")
