@@ -41,10 +41,23 @@ static const char *obstacle(const struct account *wanted) {
     return NULL;
 }
 
-static bool provide_group(char *name, gid_t gid, struct error *error) {
-    AUTO_FREE char *number = text_format("%u", gid);
-    return getgrgid(gid) ||
-           RUN(error, getgrnam(name) ? "groupmod" : "groupadd", "-g", number, name);
+// Only the account's own group is ever renumbered. If another has the name that a new group would
+// get, that one gets its gid as an ending.
+static bool provide_group(char *name, const struct account *present, const struct account *wanted,
+                          struct error *error) {
+    AUTO_FREE char *number = text_format("%u", wanted->gid);
+    AUTO_FREE char *other_name = text_format("%s-%s", name, number);
+    if (getgrgid(wanted->gid))
+        return true;
+    const struct group *named = getgrnam(name);
+    if (!named)
+        return RUN(error, "groupadd", "-g", number, name);
+    if (present->name && named->gr_gid == present->gid && named->gr_gid != 0)
+        return RUN(error, "groupmod", "-g", number, name);
+    if (text_is(name, wanted->name))
+        return RUN(error, "groupadd", "-g", number, other_name);
+    return error_set(error, ERROR_USAGE, "the group '%s' has gid %u, and PGID is %s; leave one out",
+                     name, named->gr_gid, number);
 }
 
 // -o shares a uid that someone else has. -l keeps a large uid from making lastlog huge.
@@ -78,7 +91,8 @@ bool accounts_update(const struct account *present, const struct account *wanted
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    bool done = provide_group(group, wanted->gid, error) && provide_user(present, wanted, error);
+    bool done =
+        provide_group(group, present, wanted, error) && provide_user(present, wanted, error);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return done;
 }

@@ -24,16 +24,19 @@ bool home_is_usable(const char *path) {
 static bool prepare(const struct account *account, struct error *error) {
     struct stat home;
     bool exists = stat(account->home, &home) == 0;
-    if (exists && home.st_uid == account->uid && home.st_gid == account->gid)
+    if (exists && home.st_uid == account->uid && (home.st_gid == account->gid || !getenv("PGID")))
         return true;
     // These say that the account is to have no home.
     if (*account->home != '/' || text_is(account->home, "/nonexistent"))
         return true;
-    // System accounts have homes such as /bin and /usr/sbin.
-    if (exists && home.st_uid == 0 && !text_starts(account->home, "/home/"))
+    // System accounts have homes such as /bin. And without PUID, another's folder is most likely
+    // the host's own home, mounted here by someone who forgot to set it.
+    bool is_anothers = exists && home.st_uid != account->uid && !getenv("PUID");
+    if (exists && (home.st_uid == 0 ? !text_starts(account->home, "/home/") : is_anothers))
         return error_set(error, ERROR_BAD_HOME,
-                         "the home '%s' is left as it is; add --chown '~' if it is to be %s's",
-                         account->home, account->name);
+                         "the home '%s' belongs to uid %u and is left as it is; set PUID, or add "
+                         "--chown '~' if it is to be %s's",
+                         account->home, home.st_uid, account->name);
     if (!privilege_has(CAP_CHOWN))
         return error_set(error, ERROR_NOT_PRIVILEGED,
                          "cannot hand over '%s'; give the container CAP_CHOWN", account->home);

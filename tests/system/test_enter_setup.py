@@ -86,6 +86,25 @@ def test_a_home_from_an_earlier_container_is_handed_over():
     assert owner(state) == owner(HOME) == (2000, 1000)
 
 
+def test_without_puid_anothers_folder_at_the_home_is_left_alone():
+    world.sh(f"mkdir {HOME}; touch {HOME}/file; chown -R 1500:1500 {HOME}")
+    before = snapshot(HOME)
+    result = start()
+    assert "uid 1500" in result.stderr and variables(probed(result))["HOME"] != str(HOME)
+    assert start(PUID="1500").stderr == "" and snapshot(HOME) == before
+
+
+@pytest.mark.parametrize("group", ["root", "users"])
+def test_a_group_that_is_not_the_accounts_own_keeps_its_gid(group):
+    before = system_files()
+    assert_refused(start(f"agent:{group}", PGID="4321"), group, "PGID")
+    assert system_files() == before
+    staff = grp.getgrnam("staff").gr_gid
+    assert identity(start("staff", PUID="4321", PGID="4321"))[:2] == (4321, 4321)
+    world.sh("rm -r /home/staff")
+    assert grp.getgrnam("staff").gr_gid == staff
+
+
 def test_a_change_that_was_cut_short_is_finished():
     start(PUID="2000")
     world.sh(f"usermod -u 3000 -d /dev/null{HOME} agent")
