@@ -19,6 +19,7 @@ struct run_end {
     enum end_reason reason;
     int leftovers, survivors;
     long long milliseconds;
+    bool confined; // by an option or by the profile
 };
 
 // `id` may be NULL.

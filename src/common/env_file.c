@@ -7,6 +7,8 @@
 #include "common/text.h"
 
 #define BLANKS " \t"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define BOM "\ufeff"
 
 // Each step below moves `at` on and writes to `out`, and gives what is wrong, or NULL.
@@ -70,9 +72,21 @@ static const char *take_bare(struct reader *reader) {
     return NULL;
 }
 
+// The last line of a key that was wrapped and not quoted would become a name, and names are shown.
+static bool is_end_of_base64(const char *line) {
+    size_t length = strspn(line, UPPER LOWER "0123456789");
+    size_t padding = strspn(line + length, "=");
+    bool mixed = strcspn(line, UPPER) < length && strcspn(line, LOWER) < length;
+    return strchr("\n", line[length + padding]) && (length + padding) % 4 == 0 &&
+           (padding == 2 || (padding == 1 && mixed));
+}
+
 static const char *take_entry(struct reader *reader) {
     const char *start = reader->out;
-    const char *fault = take_name(reader);
+    const char *fault =
+        is_end_of_base64(reader->at)
+            ? "this looks like the end of the value above; put all of that in quotes"
+            : take_name(reader);
     if (fault)
         return fault;
     skip_blanks(reader);

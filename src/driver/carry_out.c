@@ -12,6 +12,13 @@ static void report_each(enum record_kind kind, const struct list *texts) {
         report(kind, texts->items[i]);
 }
 
+static void report_restrictions(const struct plan *plan) {
+    if (plan->no_push)
+        report(RECORD_RESTRICTION, "no-push");
+    if (plan->confine)
+        report(RECORD_RESTRICTION, "confine");
+}
+
 void carry_out_describe(const struct plan *plan, const struct facts *facts, const char *cwd) {
     report(RECORD_ACCOUNT, facts->user);
     report(RECORD_CWD, cwd);
@@ -19,10 +26,7 @@ void carry_out_describe(const struct plan *plan, const struct facts *facts, cons
     report_each(RECORD_ARGUMENT, &plan->argv);
     report_each(RECORD_SECRET, &plan->secrets);
     report_each(RECORD_WRITABLE, &plan->writable);
-    if (plan->no_push)
-        report(RECORD_RESTRICTION, "no-push");
-    if (plan->confine)
-        report(RECORD_RESTRICTION, "confine");
+    report_restrictions(plan);
     for (size_t i = 0; i < plan->env.count; i++) {
         const char *entry = plan->env.items[i];
         AUTO_FREE char *name = words_name(entry);
@@ -63,6 +67,7 @@ bool carry_out(const struct plan *plan, const struct facts *facts, struct error 
     if (plan->confine && !confine_enforce(&plan->writable, error))
         return false;
     announce(plan);
+    report_restrictions(plan);
     report(RECORD_EXECUTING, facts->user);
     execve(plan->argv.items[0], plan->argv.items, plan->env.items ? plan->env.items : empty);
     return carry_out_explain(plan->argv.items[0], error);

@@ -130,20 +130,32 @@ static bool as_many_names(const struct tree_item *item, const struct tree_item *
            file_list(twin->folder, twin->name, &other) && one.count == other.count;
 }
 
-static bool has_twin(void *copy, const struct tree_item *item, struct error *unused) {
-    AUTO_FREE char *path = text_format("%s%s", (const char *)copy, item->path);
+struct comparison {
+    const char *copy;
+    bool has_more;
+};
+
+static bool has_twin(void *context, const struct tree_item *item, struct error *unused) {
+    struct comparison *comparison = context;
+    AUTO_FREE char *path = text_format("%s%s", comparison->copy, item->path);
     struct tree_item twin = {.folder = AT_FDCWD, .name = path};
     mode_t mode = item->status.st_mode;
     (void)unused;
-    if (lstat(path, &twin.status) != 0 || (mode ^ twin.status.st_mode) & (S_IFMT | S_IXUSR))
+    if (lstat(path, &twin.status) != 0 ||
+        (mode ^ twin.status.st_mode) & (S_IFMT | S_IXUSR | S_IWOTH))
         return false;
     if (S_ISREG(mode)) // a hard link to the original is no copy
         return twin.status.st_size == item->status.st_size && twin.status.st_uid == geteuid() &&
                same_bytes(item, &twin);
-    return S_ISLNK(mode) ? same_target(item, &twin) : as_many_names(item, &twin);
+    if (S_ISDIR(mode) && !as_many_names(item, &twin))
+        comparison->has_more = true;
+    return S_ISDIR(mode) || same_target(item, &twin);
 }
 
-bool copy_is_same(const char *original, const char *copy) {
+enum likeness copy_compare(const char *original, const char *copy) {
+    struct comparison comparison = {.copy = copy};
     struct error unused;
-    return tree_walk(AT_FDCWD, original, has_twin, NULL, (void *)copy, &unused);
+    if (!tree_walk(AT_FDCWD, original, has_twin, NULL, &comparison, &unused))
+        return COPY_DIFFERS;
+    return comparison.has_more ? COPY_HAS_MORE : COPY_IS_SAME;
 }

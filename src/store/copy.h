@@ -18,5 +18,11 @@ MUST_CHECK bool copy_file(int from, const char *to, mode_t mode, struct error *e
 MUST_CHECK bool copy_tree(int folder, const char *name, const char *to, copy_rights *rights,
                           struct error *error);
 
-// Whether `copy` has just the names, bytes, links and execute bits of `original`.
-bool copy_is_same(const char *original, const char *copy);
+enum likeness {
+    COPY_DIFFERS,
+    COPY_HAS_MORE, // all of the original is there, and further names too
+    COPY_IS_SAME,
+};
+
+// Compares names, bytes, links, and who may execute or write.
+enum likeness copy_compare(const char *original, const char *copy);

@@ -111,7 +111,10 @@ char *store_program(const struct version *version) {
 bool store_check_program(const struct version *version, struct error *error) {
     AUTO_FREE char *program = store_program(version);
     struct stat status;
-    if (stat(program, &status) != 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IXOTH) ||
+    int found = stat(program, &status);
+    if (found != 0 && errno == EACCES)
+        return damaged(error, "cannot reach %s: %m; as root, run usher check", program);
+    if (found != 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IXOTH) ||
         status.st_size != version->size)
         return damaged(error, "%s is missing or damaged; as root, run usher install again",
                        program);

@@ -6,6 +6,7 @@ import pytest
 
 import stored
 import world
+from stored import STORE
 from world import DRIVER, ETC, POLICY, ROOT, sh, usher, write
 
 PAM = "/etc/pam.d/usher"
@@ -29,9 +30,8 @@ def test_a_fresh_installation_and_a_usual_one_have_no_finding():
     stored.install("v1", tree=True)
     write(SECRETS / "alice.env", "KEY=value\n", 0o600)
     assert findings() == findings(user="stranger") == []
-    assert usher("check", user="stranger").stdout == (
-        f"note: {SECRETS} was not checked; run this as root\n0 findings\n"
-    )
+    partial = usher("check", user="stranger").stdout
+    assert f"note: {SECRETS} was not checked" in partial and "note: sudo's" in partial
     world.policy((world.SOURCE / "policy/policy.conf").read_text())
     assert usher("check", user="root").stdout == "0 findings\n"
 
@@ -85,10 +85,16 @@ def test_a_file_with_a_wrong_name_or_mode(name, text, mode, words):
         (f"sed -i /^@include/d {PAM}", ":", ["no account line"]),
         (f"sed -i '2i @include common-session' {PAM}", ":", [f"{PAM}:2", "never closes"]),
         ("echo >/usr/share/usher/pam.d/other", ": >/usr/share/usher/pam.d/other", ["empty it"]),
-        (f"chmod 777 {stored.STORE}", f"chmod 755 {stored.STORE}", ["writable"]),
+        (f"chmod 750 {ETC}", f"chmod 755 {ETC}", [f"cannot enter {ETC};"]),
+        ("chmod 750 /usr/share/usher", "chmod 755 /usr/share/usher", ["cannot enter"]),
+        (f"chmod 750 {STORE}/objects", f"chmod 755 {STORE}/objects", ["cannot enter"]),
+        (f"chmod 600 {STORE}/harnesses/tool", f"chmod 644 {STORE}/harnesses/*", ["cannot read"]),
+        (f"mount --bind -o noexec {STORE} {STORE}", f"umount {STORE}", ["noexec"]),
+        (f"chmod 777 {STORE}", f"chmod 755 {STORE}", ["writable"]),
     ],
 )
 def test_a_fault_of_the_installation(harm, cure, words):
+    stored.install("v1")
     sh(f"cp -p {PAM} /run/pam; {harm}")
     try:
         assert_one(findings(), *words)
@@ -100,7 +106,7 @@ def test_a_damaged_store():
     stored.empty_store()
     digests = stored.install("v1"), stored.install("v2")
     for digest in digests:
-        path = stored.STORE / "objects" / digest
+        path = STORE / "objects" / digest
         path.write_text(path.read_text().replace("echo", "ohce"))
     current, previous = findings()
     stored.empty_store()
@@ -143,6 +149,11 @@ def test_a_member_with_a_way_to_root(grant, through):
         assert findings() == []
     finally:
         sh("usermod -G chat-members bob; rm -f /etc/sudoers.d/[xy] /etc/doas.conf")
+
+
+def test_a_draft_that_could_not_join_the_installed_policy():
+    result = usher("check", "--policy", write("/tmp/draft.conf", POLICY), user="root")
+    assert result.returncode == 0 and "must replace" in result.stdout and "'chat'" in result.stdout
 
 
 def test_a_draft_that_cannot_be_read():

@@ -86,6 +86,15 @@ def test_a_confined_turn_writes_in_the_project_and_not_to_the_shell_profile(harn
     assert ("own sandbox" in err) == (harness in ("claude", "codex"))
 
 
+@pytest.mark.parametrize("harness", ["claude"], indirect=True)
+def test_a_confined_claude_with_its_state_in_the_old_place(harness, mock):
+    write("/home/alice/.claude.json", "{}", 0o600, "alice")
+    run = start_turn(harness, mock, "alice", "touch made", "--confine")
+    said = run.communicate(timeout=300)
+    assert run.returncode == 0 and os.path.exists("/home/alice/project/made"), said
+    assert Path("/home/alice/.claude.json").read_text() == "{}"
+
+
 @pytest.mark.parametrize("harness", [*TESTED, "grok"], indirect=True)
 def test_it_starts_through_the_wrapper(harness):
     version = commands(harness)[0].rpartition("@")[2]

@@ -61,6 +61,7 @@ def test_forty_first_launches_at_once(tree, copy):
         (f"rm {WRAPPER}", ["missing"]),
         ("rm -r .local", ["missing", "missing"]),
         (f"chmod -x {WRAPPER}", ["stale"]),
+        (f"chmod o+w {WRAPPER}", ["stale"]),
         (f"ln -sf /nowhere {BINARY}", ["dangling"]),
         (f"rm {BINARY}; ln -s tool {BINARY}", ["looping"]),
         (f"ln -sf /bin/true {BINARY}", ["foreign-binary"]),
@@ -149,6 +150,19 @@ def test_a_folder_that_the_member_does_not_own(folder):
     sh(f"chown bob /home/alice/{folder}; chmod 777 /home/alice/{folder}")
     assert faults() == ["not-owned"]
     assert_refused(usher("run", "-u", "alice", "tool"), f"/home/alice/{folder} ", "chown")
+    sh(f"chown alice /home/alice/{folder}")
+    assert faults() == ["world-writable"]
+    assert_refused(usher("run", "-u", "alice", "tool"), "chmod o-w")
+
+
+def test_a_copied_tree_that_writes_beside_itself():
+    install("v1", tree=True, copy=True)
+    for _ in range(12):
+        result = usher("run", "-u", "alice", "tool", "echo precious >$here/$$")
+        assert (result.stdout, result.stderr) == ("v1 v1\n", "")
+    assert launched() == "v1" and faults() == ["changed"]
+    results("provision", "-u", "alice", "--remove")
+    assert as_alice(f"grep -rl precious {BINARY}~1 | wc -l") == "12\n"
 
 
 def test_a_wrapper_that_cannot_be_written_stops_provision_and_not_a_run():
@@ -189,6 +203,7 @@ def test_remove_deletes_only_what_usher_made(tree, copy):
     )
     as_alice(f"echo mine >{BINARY}")
     results("provision", "-u", "alice", "--remove", "tool", "other")
+    assert results("provision", "-u", "alice", "--remove", "tool")[0]["state"] == "ok"
     assert os.listdir(SHARE) == ["tool"] and BINARY.read_text() == "mine\n"
     assert states(results("provision", "-u", "bob", "--remove", "tool"))[0][2] == "ok"
     assert os.listdir("/home/bob") == []

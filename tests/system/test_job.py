@@ -149,7 +149,10 @@ def test_auto_looks_again_after_a_harness_that_may_have_added_tests():
 
 @pytest.mark.parametrize("how", ["option", "profile"])
 def test_the_tests_run_under_the_same_restrictions(how):
-    world.profile("agent", "program = /bin/true\n" + ("confine = yes" if how == "profile" else ""))
+    world.profile(
+        "agent",
+        "program = /bin/true\n" + ("[when ${HOME}]\nconfine = yes" if how == "profile" else ""),
+    )
     test = 'test "$GIT_TERMINAL_PROMPT" = 0 && touch here && ! touch ~/there && ! read line'
     report = job(*(["--confine"] if how == "option" else []), "--test", test, "agent", input="x\n")
     assert outcome(report) == (True, "passed", "passed")
@@ -166,6 +169,18 @@ def test_the_profile_allows_each_part_of_the_command():
     world.profile("agent", "program = /bin/echo\ntest_arg = --allow\ntest_arg = <{}>\n")
     report = job("--test", "true 2>&1 | cat && echo 'a;b'", "agent", "last")
     assert report["summary"] == "--allow <true 2>&1> --allow <cat> --allow <echo 'a;b'> last"
+
+
+def test_a_dry_run_shows_what_allows_the_test():
+    world.profile("agent", "program = /bin/echo\ntest_arg = <{}>\n")
+    assert "/bin/echo <a> <b>\n" in usher("job", "-n", "--test", "a|b", "agent").stdout
+
+
+def test_a_variable_of_the_harnesss_own_and_a_shell_that_warns():
+    world.profile("agent", "program = /bin/true\npass_env = OWN\n")
+    world.profile("shell", "program = /bin/bash\nset_env = LC_ALL=none\n")
+    write(PROJECT / "Makefile", "test:\n", owner="alice")
+    assert outcome(job("-e", "OWN=1", "--test", "auto", "agent")) == (True, "passed", "passed")
 
 
 def test_the_owner_and_the_events():

@@ -76,6 +76,8 @@ def test_a_file_as_people_write_it(text):
     [
         (f"A=1\n\n{SECRET}\n", 3, "NAME=VALUE"),
         (f"A: {SECRET}\n", 1, "NAME=VALUE"),
+        ("A=c2VjcmV0\nU0VDUkVUVEFJTA==\n", 2, "quotes"),
+        ("A=c2VjcmV0\nc2VjcmV0cw0=", 2, "quotes"),
         (f"1A={SECRET}\n", 1, "NAME=VALUE"),
         (f'A="1\n2"\nB="{SECRET}\n', 3, "never closed"),
         (f'A="{SECRET}\nB="x"\n', 1, "after the closing quote"),

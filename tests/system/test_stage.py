@@ -127,6 +127,7 @@ def test_the_folder_is_tightened_and_has_a_default():
         (["--wait", "soon"], "soon"),
         (["--wait", "1", "--exec"], "--exec"),
         (["--status-fd", "1"], "descriptor"),
+        (["--env-file", "/dev/fd/63"], "real file"),
         (["--test", "x"], "usher job"),
         (["-e", "=x"], "NAME"),
     ],

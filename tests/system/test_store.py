@@ -104,6 +104,7 @@ def test_what_a_tree_may_not_hold(script, cause):
         (["install", "tool", ""], "cannot find"),
         (["install", "tool", "/dev/zero"], "not a file"),
         (["install", "tool", "/etc/environment"], "empty"),
+        (["install", "tool", "/etc/passwd"], "neither a program"),
         (["install", "tool", "/usr/bin"], "--entry"),
         (["install", "tool", "/bin/true", "--entry", "x"], "not a folder"),
         (["install", "tool", "/usr/bin", "--entry", "../bin/sh"], "inside the tree"),

@@ -10,6 +10,7 @@
 #include "store/tree.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <time.h>
 
@@ -56,6 +57,13 @@ static bool check_options(const struct install *install, struct error *error) {
     return true;
 }
 
+// An archive or an error page would become every member's harness at once.
+static bool is_program(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char start[SELFMAG + 1] = "";
+    return read(fd, start, SELFMAG) > 0 && (text_starts(start, "#!") || text_is(start, ELFMAG));
+}
+
 static bool measure_program(const struct install *install, struct version *version,
                             struct error *error) {
     AUTO_FREE char *program =
@@ -67,6 +75,11 @@ static bool measure_program(const struct install *install, struct version *versi
     if (!(status.st_mode & S_IXUSR))
         return error_set(error, ERROR_USAGE, "%s in %s is not executable; chmod +x it",
                          install->entry, install->path);
+    if (!is_program(program))
+        return error_set(
+            error, ERROR_USAGE,
+            "%s is neither a program nor a script with #!; unpack it, or name the real one",
+            install->entry ? install->entry : install->path);
     version->size = status.st_size;
     return true;
 }
@@ -75,6 +88,7 @@ static bool measure_program(const struct install *install, struct version *versi
 static bool keep_draft(const struct version *version, struct error *error) {
     AUTO_FREE char *object = store_object(version);
     return digest_check(version, error) ||
+           renameat2(AT_FDCWD, DRAFT, AT_FDCWD, object, RENAME_EXCHANGE) == 0 ||
            (tree_remove(object, error) &&
             (rename(DRAFT, object) == 0 || store_cannot_write(object, error)));
 }

@@ -53,7 +53,8 @@ static bool become_reader(uid_t uid, struct error *error) {
 
 static bool cannot_open(const struct trail *trail, struct error *error) {
     return error_set(error, ERROR_USAGE,
-                     "cannot read %s as uid %u, its owner: %m; check the path and its modes",
+                     "cannot read %s as uid %u: %m; check the path, and that its first owner who "
+                     "is not root can read it",
                      trail->path, reader.uid);
 }
 

@@ -15,7 +15,7 @@ static const char help[] =
     "  -h, --help         show this\n"
     "\n"
     "Example:\n"
-    "  usher check --policy chat.conf && sudo install -m 644 chat.conf /etc/usher/policy.d/\n";
+    "  sudo usher check --policy draft.conf\n";
 
 struct check_options {
     const char *draft;
@@ -46,7 +46,9 @@ int command_check(int argc, char **argv) {
             ? findings_unless(&findings, policy_read(&policy, options.draft, &error), &error)
             : config_check_policy(&policy, &findings))
         rules_check(&policy, &findings);
-    if (!options.draft) {
+    if (options.draft) {
+        config_check_clash(options.draft, &findings);
+    } else {
         config_check_profiles(&findings);
         config_check_secrets(&findings);
         installation_check(&findings);

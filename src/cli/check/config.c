@@ -66,15 +66,23 @@ bool config_check_policy(struct policy *policy, struct findings *findings) {
     return findings->errors.count == 0 && findings->notes.count == 0;
 }
 
+void config_check_clash(const char *draft, struct findings *findings) {
+    static struct policy installed;
+    struct error error;
+    if (findings->errors.count == 0 && policy_load(&installed, &error) &&
+        !policy_read(&installed, draft, &error))
+        list_take(
+            &findings->notes,
+            text_format("it must replace an installed file, not join them: %s", error.message));
+}
+
 static void check_profile(const char *harness, struct findings *findings) {
     struct profile profile = {0};
     struct error error;
-    struct stat status;
     if (findings_unless(findings, profile_load(harness, &profile, &error), &error) &&
         profile.file) {
         const char *program = profile.top.program;
-        if (stat(profile.file, &status) == 0 && !(status.st_mode & S_IROTH))
-            findings_error(findings, "members cannot read %s; chmod 644 it", profile.file);
+        findings_check_open(findings, profile.file);
         if (program && !strstr(program, "${") && access(program, X_OK) != 0)
             findings_warn(findings, "%s: cannot execute %s: %m; install it, or correct program",
                           profile.file, program);
@@ -84,9 +92,7 @@ static void check_profile(const char *harness, struct findings *findings) {
 
 void config_check_profiles(struct findings *findings) {
     AUTO_LIST struct list stems = {0};
-    struct stat status;
-    if (stat(PATH_PROFILES, &status) == 0 && !(status.st_mode & S_IXOTH))
-        findings_error(findings, "members cannot enter " PATH_PROFILES "; chmod 755 it");
+    findings_check_open(findings, PATH_PROFILES);
     list_config(PATH_PROFILES, ".conf", &stems, findings);
     size_t own = stems.count;
     list_config(PATH_SHIPPED_PROFILES, ".conf", &stems, findings);

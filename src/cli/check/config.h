@@ -7,5 +7,8 @@
 // True if `policy` is whole.
 bool config_check_policy(struct policy *policy, struct findings *findings);
 
+// Notes if a draft that is right by itself could not be added to the installed policy.
+void config_check_clash(const char *draft, struct findings *findings);
+
 void config_check_profiles(struct findings *findings);
 void config_check_secrets(struct findings *findings);

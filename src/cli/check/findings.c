@@ -3,12 +3,30 @@
 #include "cli/admin/admin.h"
 #include "cli/json.h"
 #include "common/cleanup.h"
+#include "common/text.h"
+
+#include <sys/stat.h>
 
 bool findings_unless(struct findings *findings, bool passed, const struct error *error) {
     // One bad folder fails the check of everything in it.
     if (!passed && !list_has(&findings->errors, error->message))
         list_add(&findings->errors, error->message);
     return passed;
+}
+
+void findings_check_open(struct findings *findings, const char *path) {
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = allocated(strndup(path, (size_t)(end - path)));
+        struct error error;
+        struct stat status;
+        if (stat(part, &status) != 0)
+            return;
+        bool is_folder = S_ISDIR(status.st_mode);
+        error_format(&error, ERROR_BAD_CONFIG, "members cannot %s %s; chmod %s it",
+                     is_folder ? "enter" : "read", part, is_folder ? "755" : "644");
+        findings_unless(findings, status.st_mode & (is_folder ? S_IXOTH : S_IROTH), &error);
+    }
 }
 
 static void show(const char *level, const struct list *messages, json_t *array) {

@@ -16,5 +16,8 @@ struct findings {
 // Keeps the error's message unless `passed`, which it gives back.
 bool findings_unless(struct findings *findings, bool passed, const struct error *error);
 
+// An error unless members can read `path`, or enter it, and enter each folder above it.
+void findings_check_open(struct findings *findings, const char *path);
+
 // Gives the exit status, and empties the lists.
 int findings_print(struct findings *findings, bool as_json);

@@ -21,6 +21,7 @@ static void check_programs(struct findings *findings) {
     if (check_trust(PATH_ROOT, findings) && stat(PATH_ROOT, &status) == 0 &&
         !(status.st_mode & S_ISUID))
         findings_error(findings, PATH_ROOT " is not setuid; chmod 4755 it");
+    findings_check_open(findings, PKGLIBEXECDIR);
     if (statvfs(PATH_ROOT, &mount) == 0 && mount.f_flag & ST_NOSUID)
         findings_error(findings, PATH_ROOT " is on a nosuid mount; remount it with suid, or "
                                            "install usher elsewhere");
@@ -74,14 +75,22 @@ static void check_pam(struct findings *findings) {
 
 static void check_store(struct findings *findings) {
     AUTO_LIST struct list harnesses = {0};
+    struct statvfs mount;
     struct error error;
     bool exists;
     if (!findings_unless(findings,
                          trust_path(PATH_STORE, &exists, &error) && store_list(&harnesses, &error),
                          &error))
         return;
+    findings_check_open(findings, STORE_FORMAT_FILE);
+    findings_check_open(findings, STORE_OBJECTS);
+    if (statvfs(PATH_STORE, &mount) == 0 && mount.f_flag & ST_NOEXEC)
+        findings_warn(findings, PATH_STORE
+                      " is on a noexec mount, so only copies can run; mount it with exec");
     for (size_t i = 0; i < harnesses.count; i++) {
+        AUTO_FREE char *record = text_format(STORE_HARNESSES "/%s", harnesses.items[i]);
         AUTO_VERSIONS struct versions versions = {0};
+        findings_check_open(findings, record);
         if (!findings_unless(findings, store_read(harnesses.items[i], &versions, &error), &error))
             continue;
         if (versions.count > 0 && !digest_check(&versions.items[0], &error))

@@ -37,6 +37,9 @@ static void find_powerful(struct survey *survey) {
     AUTO_LIST struct list reasons = {0};
     struct error error;
     bool known;
+    if (geteuid() != 0)
+        list_add(&survey->findings->notes,
+                 "sudo's and doas's rules were not checked; run this as root");
     ways_to_root(&words, &reasons);
     for (size_t i = 0; i < words.count; i++) {
         findings_unless(survey->findings,

@@ -110,6 +110,8 @@ static void hear_driver(struct guard *guard) {
             report_notice(record + 1);
         if (*record == RECORD_PROVISIONED)
             events_provisioned(guard->launch->harness);
+        if (*record == RECORD_RESTRICTION && text_is(record + 1, "confine"))
+            guard->end.confined = true;
     }
     // The pipe is close-on-exec, and a failed exec would have been reported on it.
     const char *account = records_find(heard, RECORD_EXECUTING);

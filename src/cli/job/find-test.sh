@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # `usher job --test auto` reads this in the project's folder, as the member. It prints the project's
-# test command, or nothing, and runs none of the project's code.
+# test command after a mark, or nothing, and runs none of the project's code.
 
 has_make_target() {
     for file in GNUmakefile makefile Makefile; do
@@ -30,15 +30,15 @@ has_python_tests() {
 }
 
 if has_make_target; then
-    echo 'make test'
+    echo 'usher-test: make test'
 elif [ -f Cargo.toml ]; then
-    echo 'cargo test'
+    echo 'usher-test: cargo test'
 elif [ -f go.mod ]; then
-    echo 'go test ./...'
+    echo 'usher-test: go test ./...'
 elif has_npm_script; then
-    echo 'npm test'
+    echo 'usher-test: npm test'
 elif [ -f uv.lock ] && command -v uv >/dev/null; then
-    echo 'uv run pytest'
+    echo 'usher-test: uv run pytest'
 elif has_python_tests; then
-    echo 'python3 -m pytest'
+    echo 'usher-test: python3 -m pytest'
 fi

@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "cli/run_env.h"
 #include "common/cleanup.h"
+#include "common/env.h"
 #include "common/options.h"
 #include "common/paths.h"
 #include "common/report.h"
@@ -11,6 +12,8 @@
 #include "policy/profile.h"
 
 #include <fcntl.h>
+
+#define PICKED "usher-test: " // see find-test.sh
 
 static const char help[] =
     "Usage: usher job [RUN OPTION...] [--test COMMAND|auto] HARNESS [ARG...]\n"
@@ -51,9 +54,15 @@ static bool run_shell(struct job *job, struct step *step, char **args, struct er
     struct launch launch = job->options.launch;
     launch.harness = "shell";
     launch.args = args;
+    launch.variables = (struct list){0};
+    // What passes only because the harness's profile says so is not asked of the shell.
+    for (char **name = job->options.launch.variables.items; name && *name; name++)
+        if (!env_matches(job->profile.pass_env.items, *name))
+            list_add(&launch.variables, *name);
     step->launch = &launch;
     bool ran = step_run(&job->steps, step, error);
     step->launch = NULL;
+    list_clear(&launch.variables);
     return ran;
 }
 
@@ -73,7 +82,10 @@ static bool settle_command(struct job *job, struct error *error) {
         return job->steps.stopped ||
                error_set(error, ERROR_USAGE, "the shell cannot use --test (%.300s); correct it",
                          said);
-    job->command = !picks ? text_copy(typed) : *said ? text_copy(said) : NULL;
+    const char *picked = strstr(said, PICKED); // among whatever the shell warns of
+    picked = picked ? picked + strlen(PICKED) : "";
+    if (!picks || *picked)
+        job->command = picks ? allocated(strndup(picked, strcspn(picked, "\n"))) : text_copy(typed);
     return true;
 }
 
@@ -98,6 +110,8 @@ static bool run_harness(struct job *job, struct error *error) {
 // The harness's work is done by now, so a failure here goes in the report.
 static void run_tests(struct job *job) {
     struct error error;
+    if (job->harness.end.confined) // perhaps by its profile, which the tests do not go through
+        list_add(&job->options.launch.driver_options, "--confine");
     bool ran = job->command || settle_command(job, &error); // the harness may have added tests
     if (ran && (!job->command || job->steps.stopped))
         return;
@@ -140,13 +154,16 @@ static bool prepare(struct job *job, struct error *error) {
     if (!options->guard.timeout_ms)
         options->guard.timeout_ms = DEFAULT_TIMEOUT_MS;
     list_add(&options->launch.driver_options, "--no-push");
-    if (!run_env_build(options, error) ||
-        !profile_load(options->launch.harness, &job->profile, error))
-        return false;
-    // The tests go through another profile, and are still to be under the same restrictions.
-    if (job->profile.top.confine && strcasecmp(job->profile.top.confine, "yes") == 0)
-        list_add(&options->launch.driver_options, "--confine");
-    return true;
+    return run_env_build(options, error) &&
+           profile_load(options->launch.harness, &job->profile, error);
+}
+
+// With `auto`, a real job would first ask the shell, which a dry run must not.
+static bool show_plan(struct job *job, struct error *error) {
+    struct run_options *options = &job->options;
+    if (options->test && !text_is(options->test, "auto"))
+        list_take(&options->launch.driver_options, text_format("--test=%s", options->test));
+    return dry_run(&options->launch, options->json, error);
 }
 
 int command_job(int argc, char **argv) {
@@ -160,7 +177,7 @@ int command_job(int argc, char **argv) {
         return options_print(help);
     if (!valid || !prepare(&job, &error))
         events_fail(&error);
-    if (options->dry_run && dry_run(&options->launch, options->json, &error))
+    if (options->dry_run && show_plan(&job, &error))
         return EXIT_SUCCESS;
     if (options->dry_run || !steps_open(&job.steps, &options->guard, &error) ||
         (options->test && !settle_command(&job, &error)) ||

@@ -19,6 +19,7 @@
 static const char help[] =
     "Usage: usher stage [RUN OPTION...] [--dir DIR] [--wait TIME] HARNESS [ARG...]\n"
     "Write a launch to a private file, and print a short line that runs it once.\n"
+    "Relative paths and --env NAME are resolved where the line is run.\n"
     "\n"
     "      --dir DIR    the folder for the file ($XDG_RUNTIME_DIR/usher, else /tmp/usher-UID)\n"
     "      --wait TIME  exit 0 once the harness has started, or 124 if nothing came in TIME\n"
@@ -33,6 +34,10 @@ enum {
 
 static bool check_options(const struct run_options *options, long long *wait_ms,
                           struct error *error) {
+    for (char **path = options->env_files.items; path && *path; path++)
+        if (text_starts(*path, "/dev/fd/") || text_is(*path, "/dev/stdin") ||
+            text_starts(*path, "/proc/self/"))
+            return refuse(error, "--env-file is read when the line is run; give a real file");
     if (options->status_fd >= 0 || options->guard.lifeline >= 0)
         return refuse(error, "a descriptor cannot be staged; use --wait to hear of the start");
     if (options->wait && (options->exec || options->dry_run))

@@ -62,7 +62,8 @@ static bool is_ours(const struct binary *binary) {
     bool known = stamp_holds(stamp, places->binary, NULL);
     for (size_t i = 0; !known && i < binary->versions->count; i++) {
         AUTO_FREE char *object = store_object(&binary->versions->items[i]);
-        known = !binary->versions->items[i].entry && copy_is_same(object, places->binary);
+        known = !binary->versions->items[i].entry &&
+                copy_compare(object, places->binary) == COPY_IS_SAME;
     }
     return known;
 }
@@ -86,7 +87,7 @@ enum fault binary_check(const struct binary *binary, bool deep) {
     AUTO_SPOTS struct spots spots = spots_of(binary);
     bool right = !spots.link || links_to(binary->places->binary, spots.link);
     if (right && spots.copy)
-        right = deep ? copy_is_same(spots.object, spots.copy)
+        right = deep ? copy_compare(spots.object, spots.copy) == COPY_IS_SAME
                      : stamp_holds(spots.stamp, spots.copy, binary->versions->items->digest);
     // A launch only repairs, and does not pay for the fault's name.
     return right ? FAULT_NONE : deep ? name_fault(binary, &spots) : FAULT_STALE;
@@ -112,20 +113,27 @@ static bool put(const struct binary *binary, const char *object, const char *lin
     return false;
 }
 
-static bool repair_copy(const struct binary *binary, const struct spots *spots,
+// Some programs write beside themselves, as Python does with __pycache__, and a launch does not
+// copy the tree again for that. The stamp is marked, so that such a tree is never taken for usher's
+// alone.
+static bool repair_copy(const struct binary *binary, const struct spots *spots, bool deep,
                         struct error *error) {
+    enum likeness likeness = copy_compare(spots->object, spots->copy);
+    bool keeps_more = likeness == COPY_HAS_MORE && !deep;
+    AUTO_FREE char *digest =
+        text_format("%s%s", binary->versions->items->digest, keeps_more ? STAMP_HAS_MORE : "");
     if (file_exists(spots->stamp) && !stamp_exists(spots->stamp) &&
         !places_move_aside(spots->stamp, binary->places->binary, error))
         return false;
-    return (copy_is_same(spots->object, spots->copy) ||
+    return (likeness == COPY_IS_SAME || keeps_more ||
             put(binary, spots->object, NULL, spots->copy, error)) &&
-           stamp_write(spots->stamp, spots->copy, binary->versions->items->digest, error);
+           stamp_write(spots->stamp, spots->copy, digest, error);
 }
 
-bool binary_repair(const struct binary *binary, struct error *error) {
+bool binary_repair(const struct binary *binary, bool deep, struct error *error) {
     AUTO_SPOTS struct spots spots = spots_of(binary);
     const char *path = binary->places->binary;
-    return (!spots.copy || repair_copy(binary, &spots, error)) &&
+    return (!spots.copy || repair_copy(binary, &spots, deep, error)) &&
            (!spots.link || links_to(path, spots.link) ||
             put(binary, NULL, spots.link, path, error));
 }
@@ -142,7 +150,7 @@ static bool remove_tree_copy(const struct places *places, const char *digest, st
     AUTO_FREE char *copy = text_format("%s/%s", places->own, digest);
     AUTO_FREE char *stamp = text_format(TREE_STAMP, copy);
     AUTO_FREE char *draft = text_format("%s/" DRAFT, places->own);
-    bool removed = stamp_holds(stamp, copy, digest)
+    bool removed = stamp_holds(stamp, copy, digest) && !stamp_has_more(stamp)
                        ? (rename(copy, draft) == 0 || places_cannot_write(draft, error)) &&
                              tree_remove(draft, error)
                        : places_move_aside(copy, places->binary, error);

@@ -14,8 +14,8 @@ struct binary {
 // With `deep`, a copy is compared with the store byte by byte, rather than with its stamp.
 enum fault binary_check(const struct binary *binary, bool deep);
 
-// The rest need the lock. binary_repair first gives a stamp to a copy that is right without one.
-MUST_CHECK bool binary_repair(const struct binary *binary, struct error *error);
+// The rest need the lock. A copy that is right, and lacks only its stamp, is kept.
+MUST_CHECK bool binary_repair(const struct binary *binary, bool deep, struct error *error);
 
 // Deletes the copies of trees that the store no longer has, which no run can be using.
 MUST_CHECK bool binary_tidy(const struct binary *binary, struct error *error);

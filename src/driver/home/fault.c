@@ -17,6 +17,7 @@ static const struct {
                                                   "provision --force moves it aside"},
     [FAULT_NOT_A_FOLDER] = {"not-a-folder", "is not a folder that can be entered; move it away"},
     [FAULT_NOT_OWNED] = {"not-owned", "belongs to another account; chown it to the home's owner"},
+    [FAULT_WORLD_WRITABLE] = {"world-writable", "can be written by every account; chmod o-w it"},
 };
 
 char *fault_explain(enum fault fault, const char *path) {

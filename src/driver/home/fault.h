@@ -12,6 +12,7 @@ enum fault {
     FAULT_FOREIGN_WRAPPER,
     FAULT_NOT_A_FOLDER,
     FAULT_NOT_OWNED,
+    FAULT_WORLD_WRITABLE,
 };
 
 // The cause and the way out.

@@ -24,7 +24,7 @@ static bool find_current(struct home_target *target, struct error *error) {
     return read_store(target, error) && store_check_program(target->versions.items, error);
 }
 
-// Whoever owns a folder above the binary could swap it.
+// Whoever can write a folder above the binary could swap it.
 static bool check_folders(const struct places *places, const char *folder, struct error *error) {
     AUTO_FREE char *where = NULL;
     enum fault fault = places_check_folders(places, folder, &where);
@@ -51,7 +51,7 @@ static bool repair_binary(struct home_target *target, const struct places *place
     if (!find_current(target, error))
         return false;
     if (binary_check(&binary, false) || (deep && binary_check(&binary, true))) {
-        if (!binary_repair(&binary, error))
+        if (!binary_repair(&binary, deep, error))
             return false;
         *changed = true;
     }
@@ -109,7 +109,8 @@ static bool remove_all(struct home_target *target, const struct places *places,
     AUTO_FREE char *lock_file = text_format("%s/lock", places->own);
     enum fault wrapper = wrapper_check(places);
     bool has_wrapper = wrapper == FAULT_NONE || wrapper == FAULT_STALE;
-    if (!has_wrapper && !file_exists(places->own) && !file_exists(places->binary))
+    bool had_own = file_exists(places->own);
+    if (!has_wrapper && !had_own && !file_exists(places->binary))
         return true;
     if (!store_read(target->harness, &target->versions, error))
         return false;
@@ -123,7 +124,10 @@ static bool remove_all(struct home_target *target, const struct places *places,
     // Each of these stays if anything else is in it.
     rmdir(places->own);
     rmdir(places->binaries);
-    report(RECORD_PROVISIONED, "");
+    if (file_exists(places->binary))
+        report_notice("the binary is not as usher left it, so it stays");
+    if (has_wrapper || had_own || !file_exists(places->binary))
+        report(RECORD_PROVISIONED, "");
     return true;
 }
 

@@ -46,7 +46,9 @@ static enum fault check_folder(const char *path) {
         return errno == ENOENT ? FAULT_MISSING : FAULT_NOT_A_FOLDER;
     if ((S_ISLNK(status.st_mode) && stat(path, &status) != 0) || !S_ISDIR(status.st_mode))
         return FAULT_NOT_A_FOLDER;
-    return status.st_uid == geteuid() ? FAULT_NONE : FAULT_NOT_OWNED;
+    if (status.st_uid != geteuid())
+        return FAULT_NOT_OWNED;
+    return status.st_mode & S_IWOTH ? FAULT_WORLD_WRITABLE : FAULT_NONE;
 }
 
 enum fault places_check_folders(const struct places *places, const char *folder, char **where) {

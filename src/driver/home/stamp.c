@@ -47,6 +47,11 @@ bool stamp_holds(const char *stamp, const char *copy, const char *digest) {
     return now && text_starts(written, now);
 }
 
+bool stamp_has_more(const char *stamp) {
+    AUTO_FREE char *written = file_read(stamp, MAX_STAMP, NULL);
+    return written && strstr(written, STAMP_HAS_MORE);
+}
+
 bool stamp_exists(const char *stamp) {
     AUTO_FREE char *written = file_read(stamp, MAX_STAMP, NULL);
     return written && text_starts(written, STAMP_START);

@@ -4,6 +4,10 @@
 
 #include "common/error.h"
 
+#define STAMP_HAS_MORE "+" // after the digest: the tree has names that the store's has not
+
+bool stamp_has_more(const char *stamp);
+
 // Whether `copy`, a file or a tree, is as it was when stamped; and with that `digest`, unless NULL.
 bool stamp_holds(const char *stamp, const char *copy, const char *digest);
 

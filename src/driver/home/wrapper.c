@@ -25,7 +25,7 @@ enum fault wrapper_check(const struct places *places) {
         S_ISREG(status.st_mode) ? file_read(places->wrapper, strlen(wanted), NULL) : NULL;
     if (!found || !text_is(found, wanted))
         return FAULT_FOREIGN_WRAPPER;
-    return status.st_mode & S_IXUSR ? FAULT_NONE : FAULT_STALE;
+    return (status.st_mode & (S_IXUSR | S_IWOTH)) == S_IXUSR ? FAULT_NONE : FAULT_STALE;
 }
 
 bool wrapper_write(const struct places *places, struct error *error) {
