@@ -70,6 +70,7 @@ complete $launch -l json -d 'Print JSON'
 complete -c usher -n '__usher_at run 0' -l staged -rF -d 'Run what usher stage wrote'
 complete -c usher -n '__usher_at job 0' -l test -xa auto -d 'Run these tests afterwards'
 complete -c usher -n '__usher_at stage 0' -l dir $folders -d 'Write the file here'
+complete -c usher -n '__usher_at stage 0' -l wait -x -d 'Wait this long for the harness to start'
 complete -c usher -n '__usher_at "run|job|stage" "[1-9].*"' -F
 
 set -l enter -c usher -n '__usher_at enter 0'
