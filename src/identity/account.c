@@ -14,8 +14,8 @@ enum {
 
 static bool lookup_failed(const char *name, struct error *error) {
     return error_set(error, ERROR_LOOKUP_FAILED,
-                     "cannot look up '%s': %m; check that the directory service (LDAP, SSSD) is "
-                     "running, and try again",
+                     "cannot look up '%s': %m; check that each directory service in "
+                     "nsswitch.conf (LDAP, SSSD) is running",
                      name);
 }
 

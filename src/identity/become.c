@@ -73,7 +73,8 @@ static bool enter_home(const struct account *account, struct error *error) {
     errno = ENOENT;
     if (*account->home != '/' || chdir(account->home) != 0 || stat(".", &home) != 0)
         return error_set(error, ERROR_BAD_HOME,
-                         "%s cannot enter their home '%s': %m; create it or correct its mode",
+                         "%s cannot enter their home '%s': %m; check its owner and mode, or let a "
+                         "real run make it",
                          account->name, account->home);
     if (home.st_uid != account->uid)
         return error_set(error, ERROR_BAD_HOME, "%s does not own their home '%s'; chown it to them",

@@ -12,17 +12,27 @@ enum {
 
 #define refuse(error, ...) error_set(error, ERROR_NOT_ALLOWED, __VA_ARGS__)
 
+// As for -u, a number is a uid only where it is nobody's name.
+static bool is_named(const char *name, const struct account *account, bool *named,
+                     struct error *error) {
+    struct account found = {0};
+    id_t uid;
+    *named = text_is(name, account->name);
+    if (*named || !name_to_id(name, &uid) || uid != account->uid)
+        return true;
+    bool answered = account_find(name, &found, error);
+    *named = answered && found.uid == uid;
+    account_clear(&found);
+    return answered;
+}
+
 bool decide_listed(const struct list *names, struct account *account, bool *listed,
                    struct error *error) {
     *listed = false;
-    for (size_t i = 0; i < names->count && !*listed; i++) {
-        const char *name = names->items[i];
-        id_t uid;
-        if (*name != '%')
-            *listed = name_to_id(name, &uid) ? uid == account->uid : text_is(name, account->name);
-        else if (!account_in_group(account, name + 1, listed, error))
+    for (char **name = names->items; name && *name && !*listed; name++)
+        if (**name == '%' ? !account_in_group(account, *name + 1, listed, error)
+                          : !is_named(*name, account, listed, error))
             return false;
-    }
     return true;
 }
 
@@ -53,7 +63,7 @@ static bool is_barred(const struct list *never, struct account *member, bool *ba
     return true;
 }
 
-bool decide_member(const struct policy *policy, struct account *member, struct error *error) {
+static bool check_member(const struct policy *policy, struct account *member, struct error *error) {
     id_t min_uid = POLICY_DEFAULT_MIN_UID;
     bool barred;
     if (!name_is_account(member->name))
@@ -76,6 +86,16 @@ bool decide_member(const struct policy *policy, struct account *member, struct e
         return false;
     return !barred || refuse(error, "%s is on the policy's never list; use an account that is not",
                              member->name);
+}
+
+// Whoever has the uid has the files of its first name too, whatever that name's groups are.
+bool decide_member(const struct policy *policy, struct account *member, struct error *error) {
+    struct account first = {0};
+    bool allowed = check_member(policy, member, error) &&
+                   account_find_uid(member->uid, &first, error) &&
+                   (text_is(first.name, member->name) || check_member(policy, &first, error));
+    account_clear(&first);
+    return allowed;
 }
 
 static bool rule_covers(const struct rule *rule, const char *action, const char *harness) {

@@ -15,6 +15,17 @@ enum {
     MAX_PASSED = 1000
 };
 
+void environment_take(struct list *offered) {
+    for (offered->items = environ; environ[offered->count];)
+        offered->count++;
+    clearenv();
+}
+
+void environment_wipe(const struct list *offered) {
+    for (size_t i = 0; i < offered->count; i++)
+        explicit_bzero(offered->items[i], strlen(offered->items[i]));
+}
+
 // The driver checks the rest of the profile, as the member.
 static bool take_pass_env(void *patterns, const struct conf_line *line, struct error *error) {
     return !text_is(line->key, "pass_env") ||

@@ -4,6 +4,12 @@
 #include "policy/policy.h"
 #include "root/request.h"
 
+// Moves the process's environment to `offered`, which then holds the kernel's own strings.
+void environment_take(struct list *offered);
+
+// Overwrites them, so that neither the keeper nor the member's process has them in its memory.
+void environment_wipe(const struct list *offered);
+
 // Picks from `offered`, the caller's environment, what the rule and the harness's profile let
 // through. A variable that the caller asked for and may not pass is an error.
 MUST_CHECK bool environment_filter(const struct list *offered, const struct request *request,

@@ -16,6 +16,7 @@
 #include "root/pam.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -53,7 +54,14 @@ static bool authorise(struct launch *it, struct error *error) {
              environment_open_secrets(&it->member, &it->secrets, error)));
 }
 
-// As wholly root, which the caller cannot kill half way through making a home.
+static void hold_signals(int how) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(how, &all, NULL);
+}
+
+// As wholly root, which the caller cannot kill half way through making a home. Their terminal still
+// could, so main holds signals back until the decision is logged.
 static bool admit(struct launch *it, struct error *error) {
     environment_base(&it->member, it->rule, &it->env);
     if (!trust_path(PATH_DRIVER, NULL, error) || !become_root(error) ||
@@ -111,12 +119,15 @@ int main(int argc, char **argv) {
         report_failure(&error);
 
     // Before NSS, PAM or syslog can read a variable.
-    list_add_all(&it.offered, environ);
-    clearenv();
+    environment_take(&it.offered);
     it.caller.uid = getuid();
 
-    bool allowed = authorise(&it, &error) && admit(&it, &error);
+    bool allowed = authorise(&it, &error);
+    environment_wipe(&it.offered);
+    hold_signals(SIG_BLOCK);
+    allowed = allowed && admit(&it, &error);
     audit_decision(&it.request, &it.caller, &it.member, it.rule, allowed ? NULL : &error);
+    hold_signals(SIG_UNBLOCK);
     if (!allowed)
         report_failure(&error);
 

@@ -68,13 +68,20 @@ static bool model_lists(const struct set *set, unsigned person) {
     return listed;
 }
 
-static bool model_bars(unsigned member) {
+static bool model_bars_name(unsigned member) {
     uid_t uid = uid_of(member);
     bool barred = uid == 0 || uid == 65534 || uid < model.min_uid || has(groups_of(member), 0) ||
                   text_is(people_names[member], "nobody") || model_lists(&model.never, member);
     for (unsigned other = 0; other < PEOPLE; other++)
         barred |= has(model.never.names, other) && uid_of(other) == uid;
     return barred;
+}
+
+static bool model_bars(unsigned member) {
+    unsigned first = 0;
+    while (uid_of(first) != uid_of(member))
+        first++;
+    return model_bars_name(member) || model_bars_name(first);
 }
 
 static bool model_knows(unsigned caller) {

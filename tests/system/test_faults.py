@@ -367,3 +367,29 @@ def test_keys_are_native_though_the_caller_blocked_and_ignored_signals(options, 
     child.expect(pexpect.EOF)
     child.wait()
     assert child.signalstatus == number
+
+
+def test_the_keeper_has_none_of_the_callers_variables_in_its_memory():
+    how = {"stdin": subprocess.PIPE, "env": {"BACKEND_KEY": "not-for-members"}}
+    process = world.spawn(world.shell("echo $PPID; read x"), **how)
+    with open(f"/proc/{int(process.stdout.readline())}/environ", "rb") as environ:
+        assert set(environ.read()) == {0}
+    process.communicate("\n")
+
+
+def test_ctrl_c_waits_until_pam_is_done_and_the_decision_logged(syslog):
+    write("/srv/slow", "#!/bin/sh\ntouch /run/began; until rm /run/go; do sleep 0.01; done", 0o755)
+    sh("cp -p /etc/pam.d/usher /run/pam")
+    sh("echo session required pam_exec.so /srv/slow >>/etc/pam.d/usher")
+    try:
+        child = pexpect.spawn("setpriv", ["--reuid", "chat", *direct()])
+        world.eventually(lambda: os.path.exists("/run/began"), "PAM")
+        child.sendintr()
+        child.expect_exact("^C")
+        write("/run/go", "")
+        child.expect(pexpect.EOF)
+        child.wait()
+    finally:
+        sh("cp -p /run/pam /etc/pam.d/usher")
+    assert (child.signalstatus, child.before) == (signal.SIGINT, b"")
+    assert len(syslog.decisions()) == 1

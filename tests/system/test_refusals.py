@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import world
-from world import ETC, ROOT, USHER, policy, sh, write
+from world import ETC, ROOT, USHER, assert_refused, policy, sh, usher, write
 
 PAM_FILE = Path("/etc/pam.d/usher")
 ANYONE = "[allow all]\ncallers = chat\nmembers = {}\nharnesses = *\n"
@@ -276,3 +276,25 @@ def test_a_missing_capability_is_named(capability):
     refused(
         "not-privileged", f"CAP_{capability.upper()}", before=[*drop, "--init-groups"], user="root"
     )
+
+
+@pytest.mark.parametrize("group", ["sudo", "root"])
+def test_a_second_name_for_an_account_that_its_groups_bar(group):
+    world.sh(
+        f"useradd -m -G {group} boss; useradd -o -u $(id -u boss) -G chat-members -d ~boss twin"
+    )
+    try:
+        assert_refused(usher("run", "-u", "twin", "probe"), "boss is")
+    finally:
+        world.sh("userdel twin; userdel -r boss")
+
+
+def test_a_number_in_a_rule_is_a_name_before_it_is_a_uid():
+    number = world.sh("id -u bob").strip()
+    world.policy(world.POLICY.replace("%chat-members", number))
+    assert usher("run", "-u", "bob", "probe").returncode == 0
+    world.sh(f"echo {number}:*:5000:5000::/tmp:/bin/sh >>/etc/passwd")
+    try:
+        assert_refused(usher("run", "-u", "bob", "probe"), "no rule")
+    finally:
+        world.sh("sed -i /:5000:5000:/d /etc/passwd")
