@@ -8,29 +8,31 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-static int status_fd = -1;
+static struct backlog status = {.fd = -1};
 static const char *request_id;
 
 void events_open(int fd, const char *id) {
-    status_fd = fd;
+    status = (struct backlog){.fd = fd};
     request_id = id;
 }
 
-// A caller that has stopped listening is no reason to disturb the run, so failure is ignored.
+struct backlog *events_backlog(void) {
+    return &status;
+}
+
 static void emit(json_t *event) {
     if (request_id)
         json_object_set_new(event, "id", json_from_text(request_id));
-    AUTO_FREE char *line = json_to_line(event);
-    write_all(status_fd, line, strlen(line));
+    backlog_add(&status, json_to_line(event));
 }
 
 void events_provisioned(const char *harness) {
-    if (status_fd >= 0)
+    if (status.fd >= 0)
         emit(json_pack("{ss ss}", "event", "provisioned", "harness", harness));
 }
 
 void events_started(pid_t pid, const char *member, const char *harness) {
-    if (status_fd >= 0)
+    if (status.fd >= 0)
         emit(json_pack("{ss si so ss}", "event", "started", "pid", pid, "member",
                        json_from_text(member), "harness", harness));
 }
@@ -41,18 +43,21 @@ void events_exited(const struct run_end *end) {
                                           [END_STOPPED] = "stopped",
                                           [END_CALLER_GONE] = "caller-gone"};
     bool killed = WIFSIGNALED(end->wait_status);
-    if (status_fd >= 0)
-        emit(json_pack("{ss si ss si si sf}", "event", "exited", killed ? "signal" : "status",
+    if (status.fd >= 0)
+        emit(json_pack("{ss si ss si si sb sf}", "event", "exited", killed ? "signal" : "status",
                        killed ? WTERMSIG(end->wait_status) : WEXITSTATUS(end->wait_status),
                        "reason", reasons[end->reason], "leftovers", end->leftovers, "survivors",
-                       end->survivors, "seconds", (double)end->milliseconds / 1000));
+                       end->survivors, "truncated", end->truncated, "seconds",
+                       (double)end->milliseconds / 1000));
+    backlog_finish(&status);
 }
 
 void events_error(const struct error *error) {
     AUTO_FREE char *message = text_escape(error->message, "");
-    if (status_fd >= 0)
+    if (status.fd >= 0)
         emit(json_pack("{ss ss ss}", "event", "error", "code", error_name(error->code), "message",
                        message));
+    backlog_finish(&status);
 }
 
 void events_fail(const struct error *error) {

@@ -1,6 +1,7 @@
 // The JSON lines of --status-fd. Without that option, none is written.
 #pragma once
 
+#include "cli/backlog.h"
 #include "common/error.h"
 
 #include <stdnoreturn.h>
@@ -19,14 +20,18 @@ struct run_end {
     enum end_reason reason;
     int leftovers, survivors;
     long long milliseconds;
-    bool confined; // by an option or by the profile
+    bool truncated; // a stop did not wait for a reader to take all the output
+    bool confined;  // by an option or by the profile
 };
 
 // `id` may be NULL.
 void events_open(int fd, const char *id);
 
+// These two never wait for the reader, and leave what it has not taken here. The rest do wait.
+struct backlog *events_backlog(void);
 void events_provisioned(const char *harness);
 void events_started(pid_t pid, const char *member, const char *harness);
+
 void events_exited(const struct run_end *end);
 void events_error(const struct error *error);
 

@@ -1,5 +1,6 @@
 // usher: the command that callers and admins type. It is not setuid.
 #include "cli/commands.h"
+#include "cli/guard/caller.h"
 #include "common/options.h"
 #include "common/paths.h"
 #include "common/process.h"
@@ -41,6 +42,7 @@ static noreturn void hand_over(char *program, char **argv) {
 
 int main(int argc, char **argv) {
     struct error error;
+    caller_note_parent();
     if (!process_repair_stdio(&error))
         report_failure(&error);
     if (argc < 2) {

@@ -54,12 +54,12 @@ static void tell(const struct keeper *keeper, enum keeper_word word, int value) 
 }
 
 // The harness is an unreaped child, so its pid cannot be anyone else's.
-static bool obey(const struct keeper *keeper, bool *keep) {
+static bool obey(struct keeper *keeper) {
     struct keeper_message order;
     if (recv(keeper->control, &order, sizeof order, 0) != sizeof order)
         return false;
     if (order.word == KEEPER_START) {
-        *keep = order.value;
+        keeper->keeps = order.value;
         return write(keeper->gate, "", 1) == 1 || errno == EPIPE;
     }
     if (order.word == KEEPER_FOREGROUND)
@@ -67,29 +67,32 @@ static bool obey(const struct keeper *keeper, bool *keep) {
     if (order.word == KEEPER_SIGNAL || order.word == KEEPER_SIGNAL_GROUP)
         kill(order.word == KEEPER_SIGNAL ? keeper->harness : -keeper->harness, order.value);
     if (order.word == KEEPER_STOP) {
-        *keep = false;
+        keeper->stopping = true;
         kill(-keeper->harness, SIGTERM);
         kill(-keeper->harness, SIGCONT);
     }
     return true;
 }
 
-// Reaps what has ended, and is true once the harness has.
-static bool reap(const struct keeper *keeper, int *harness_status) {
+// Reaps what has ended. The run is over once the harness has; after a stop, not before the rest of
+// its process group, which had the same TERM and has the same grace.
+static bool reap(struct keeper *keeper, int *harness_status) {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         if (pid == keeper->harness && WIFSTOPPED(status)) {
             tell(keeper, KEEPER_SUSPENDED, WSTOPSIG(status));
-        } else if (pid == keeper->harness) {
+        } else if (pid == keeper->harness && !keeper->reaped) {
             *harness_status = status;
-            return true;
+            keeper->reaped = true;
         }
     }
-    return false;
+    return keeper->reaped &&
+           (!keeper->stopping || waitid(P_PGID, (id_t)keeper->harness, &(siginfo_t){0},
+                                        WEXITED | WNOHANG | WNOWAIT) != 0);
 }
 
-// True if the harness ended by itself; false if usher let go, or anything at all went wrong.
-static bool watch(const struct keeper *keeper, int *status, bool *keep) {
+// Returns when the run is over, usher lets go, or anything at all goes wrong.
+static void watch(struct keeper *keeper, int *status) {
     struct signalfd_siginfo signal;
     sigset_t child;
     sigemptyset(&child);
@@ -97,29 +100,29 @@ static bool watch(const struct keeper *keeper, int *status, bool *keep) {
     struct pollfd fds[] = {{.fd = keeper->control, .events = POLLIN | POLLRDHUP},
                            {.fd = signalfd(-1, &child, 0), .events = POLLIN}};
     while (fds[1].fd >= 0 && poll(fds, COUNT(fds), -1) > 0) {
-        if (fds[0].revents & ~POLLIN || (fds[0].revents && !obey(keeper, keep)))
-            return false;
-        if (fds[1].revents && read(fds[1].fd, &signal, sizeof signal) > 0 && reap(keeper, status))
-            return true;
+        if (fds[0].revents & ~POLLIN || (fds[0].revents && !obey(keeper)) ||
+            (fds[1].revents && read(fds[1].fd, &signal, sizeof signal) > 0 && reap(keeper, status)))
+            return;
+        if (keeper->reaped) // its pid may be another's by now, so no more orders
+            fds[0].events = POLLRDHUP;
     }
-    return false;
 }
 
 void keeper_hold(struct keeper *keeper, int report_fd) {
     struct keeper_message end = {.word = KEEPER_ENDED, .value = SIGKILL};
-    bool keep = false;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         close(fd);
     close(report_fd);
     tell(keeper, KEEPER_FORKED, keeper->harness);
-    bool exited = watch(keeper, &end.value, &keep);
+    watch(keeper, &end.value);
     close(keeper->gate);
     // When a session's leader exits, the foreground group gets HUP. Let that be nobody.
     tcsetpgrp(keeper->terminal, keeper->self);
-    if (exited && keep && WIFEXITED(end.value))
+    if (keeper->keeps && !keeper->stopping && WIFEXITED(end.value))
         end.leftovers = sweep_count();
     else
-        end.survivors = sweep_kill(exited ? 0 : keeper->harness, &end.value, &end.leftovers);
+        end.survivors =
+            sweep_kill(keeper->reaped ? 0 : keeper->harness, &end.value, &end.leftovers);
     send(keeper->control, &end, sizeof end, MSG_NOSIGNAL);
     exit(EXIT_SUCCESS);
 }

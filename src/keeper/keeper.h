@@ -34,6 +34,8 @@ struct keeper {
     int gate;     // a pipe between the two sides of the fork
     pid_t self;
     pid_t harness; // 0 in the child
+    bool keeps;    // the background, after a normal exit
+    bool stopping, reaped;
 };
 
 // Starts a session and forks. The parent goes on to keeper_hold and the child to keeper_await;

@@ -21,7 +21,11 @@ EVERY_KIND = pytest.mark.parametrize(
     ids=["linked-file", "linked-tree", "copied-file", "copied-tree"],
 )
 
-TREE_PROGRAM = '#!/bin/sh\nhere=$(dirname "$(readlink -f "$0")")\neval "$1"\necho "{} $(cat "$here/../data")"\n'
+TREE_PROGRAM = """#!/bin/sh
+here=$(dirname "$(readlink -f "$0")")
+eval "$1"
+echo "{} $(cat "$here/../data")"
+"""
 
 
 def empty_store():

@@ -151,6 +151,32 @@ def test_a_member_with_a_way_to_root(grant, through):
         sh("usermod -G chat-members bob; rm -f /etc/sudoers.d/[xy] /etc/doas.conf")
 
 
+@pytest.mark.parametrize(
+    "services,warned",
+    [
+        ("ldap files", 1),
+        ("ldap [NOTFOUND=continue] files", 1),
+        ("files ldap [UNAVAIL=return] x", 0),
+    ],
+)
+def test_a_directory_service_whose_outage_would_be_hidden(services, warned):
+    world.policy("")
+    sh(f"sed -i.kept 's/^group:.*/group: {services} # sss x/' /etc/nsswitch.conf")
+    try:
+        assert ["UNAVAIL=return" in each for each in findings()] == [True] * warned
+    finally:
+        sh("mv /etc/nsswitch.conf.kept /etc/nsswitch.conf")
+
+
+def test_a_path_that_pam_replaces():
+    world.policy(POLICY + "path = /opt/bin")
+    assert findings() == []
+    write("/etc/environment", 'PATH="/usr/bin"\n')
+    found = findings()
+    write("/etc/environment", "")
+    assert_one(found, "readenv=0")
+
+
 def test_a_draft_that_could_not_join_the_installed_policy():
     result = usher("check", "--policy", write("/tmp/draft.conf", POLICY), user="root")
     assert result.returncode == 0 and "must replace" in result.stdout and "'chat'" in result.stdout

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -352,3 +353,38 @@ def test_orphans_are_reaped_while_the_run_goes_on():
     run = Run("for i in 1 2 3 4 5; do (true &); done; echo up; read x").expect("up")
     eventually(lambda: len(processes("alice")) == 1)
     run.process.communicate("\n")
+
+
+@EITHER
+def test_a_child_of_a_wrapper_has_the_grace_too(member):
+    tidy = "trap 'sleep 0.3; echo tidied; exit' TERM; echo up; while :; do sleep 0.01; done"
+    run = Run(f'sh -c "{tidy}"; true', "--grace", "1h", member=member).expect("up")
+    run.process.terminate()
+    run.expect("tidied")
+    assert run.finish()["signal"] == signal.SIGTERM
+    run.assert_nothing_left()
+
+
+def test_a_backend_that_dies_before_the_guard_begins():
+    secrets, writer = os.pipe()
+    argv = world.shell("touch ran", "--env-file", f"/dev/fd/{secrets}")
+    backend = world.spawn(["bash", "-c", '"$@" & echo $!; wait', "-", *argv], pass_fds=[secrets])
+    call = Path(f"/proc/{int(backend.stdout.readline())}/syscall")
+    eventually(lambda: call.read_text().split()[1:2] == [hex(secrets)], "usher's read")
+    backend.kill()
+    backend.wait()
+    os.close(writer)
+    os.close(secrets)
+    assert "caller ended" in backend.stderr.read() and not os.path.exists("/home/alice/ran")
+
+
+def test_a_suspended_usher_still_notices_its_lifeline():
+    theirs, ours = os.pipe()
+    how = {"pass_fds": [theirs], "preexec_fn": os.setpgrp}
+    run = Run("setsid sleep 999 & echo up; wait", "--lifeline", str(theirs), **how).expect("up")
+    os.close(theirs)
+    run.process.send_signal(signal.SIGTSTP)
+    eventually(lambda: world.status_of(run.process.pid)["State"][0] == "T", "the suspension")
+    os.close(ours)
+    assert run.finish()["reason"] == "caller-gone"
+    run.assert_nothing_left()

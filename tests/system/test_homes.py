@@ -230,9 +230,8 @@ def test_a_stray_on_any_path_reaches_nothing_and_destroys_nothing(stray, tree, c
     paths = [".cache", ".local", ".local/share", ".local/bin", SHARE, BINARY, WRAPPER]
     for path in [*paths, SHARE / ".tool", *(SHARE / ".tool" / name for name in own)]:
         world.empty_home("alice")
-        as_alice(
-            f"mkdir -p mine $(dirname {path}); echo precious >mine/file; {STRAYS[stray].format(path)}"
-        )
+        as_alice(f"mkdir -p mine $(dirname {path}); echo precious >mine/file")
+        as_alice(STRAYS[stray].format(path))
         count = "find . -type f -exec grep -l precious {} + | wc -l"
         outside = [snapshot(each) for each in ("/srv/roots", "/home/bob", STORE)], as_alice(count)
         run = admin("run", "-u", "alice", "tool")
@@ -280,7 +279,8 @@ def test_a_copy_is_a_reflink_where_the_file_system_has_them():
     if "xfs" not in Path("/proc/filesystems").read_text() or not os.path.exists("/sys/block/loop0"):
         pytest.skip("kernel: no XFS or no loop devices")
     sh(
-        f"""mknod /dev/loop-control c 10 237; for n in $(seq 0 15); do mknod /dev/loop$n b 7 $n; done
+        f"""mknod /dev/loop-control c 10 237
+        for n in $(seq 0 15); do mknod /dev/loop$n b 7 $n; done
         truncate -s 400m /srv/xfs; mkfs.xfs -q /srv/xfs; mount -o loop /srv/xfs /mnt
         mkdir /mnt/store; install -d -o alice /mnt/alice
         mount --bind /mnt/store {STORE}; mount --bind /mnt/alice /home/alice"""

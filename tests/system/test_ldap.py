@@ -73,9 +73,7 @@ class Directory:
 @pytest.fixture(scope="module")
 def server(accounts):
     for package in (world.SOURCE / "tests/.cache/ldap").glob("*.deb"):
-        sh(
-            f"dpkg-deb --fsys-tarfile '{package}' | tar -xC / --keep-directory-symlink ./usr ./etc ./lib 2>&1 || :"
-        )
+        sh(f"dpkg-deb --fsys-tarfile '{package}' | tar -xC / --keep-directory-symlink")
     entries = [
         f"dn: {BASE}\nobjectClass: domain\ndc: corp\n",
         *(person(name, *rest) for name, rest in PEOPLE.items()),

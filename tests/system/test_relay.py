@@ -1,5 +1,6 @@
 """The relay loses nothing, and the events tell the truth."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -159,7 +160,7 @@ def test_the_events_of_a_first_and_a_second_run(member):
         assert {event.pop("id") for event in events} == {'r "1"\n\ufffd'}
         assert 0 <= events[-1].pop("seconds") < 60
         who = {"pid": int(result.stdout), "member": member or "owner", "harness": "stored"}
-        end = {"status": 3, "reason": "exit", "leftovers": 0, "survivors": 0}
+        end = {"status": 3, "reason": "exit", "leftovers": 0, "survivors": 0, "truncated": False}
         assert events == [*first, {"event": "started", **who}, {"event": "exited", **end}]
 
 
@@ -200,3 +201,30 @@ def test_a_caller_that_stops_reading_events_keeps_its_run():
     run.status.close()
     assert run.process.communicate("fine\n") == ("fine\n", "")
     assert run.process.returncode == 0 and processes("alice") == []
+
+
+@pytest.mark.parametrize("stalled", ["events", "stderr"])
+def test_a_reader_of_ushers_own_lines_does_not_delay_a_timeout(stalled):
+    world.sh("usher install tool /bin/sh")
+    world.write("/home/alice/.local/bin/tool", "not the wrapper", owner="alice")
+    reader, full = os.pipe()
+    size = fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 4096)
+    os.write(full, bytes(size))
+    options = ["--status-fd", str(full)] if stalled == "events" else []
+    argv = [world.USHER, "run", "-u", "alice", "--timeout", "2", *options, "tool", "-c"]
+    how = {"pass_fds": [full]} if options else {"stderr": full}
+    process = world.spawn([*argv, "echo up; exec sleep 999"], **how)
+    os.close(full)
+    assert process.stdout.readline() == "up\n"
+    world.eventually(lambda: not world.processes("alice"), "the timeout")
+    with open(reader, "rb") as late:
+        lines = late.read()[size:].splitlines()
+    assert process.wait() == 124
+    if options:
+        assert [json.loads(line)["event"] for line in lines] == ["provisioned", "started", "exited"]
+
+
+def test_output_that_a_stop_does_not_wait_for_is_told_of():
+    run = Run("trap 'head -c 100000 /dev/zero; exit' TERM; echo up; read x").expect("up")
+    run.process.terminate()
+    assert run.finish()["truncated"] and "dropped" in run.process.stderr.read()

@@ -81,7 +81,8 @@ def project(clean_slate):
             world.write(f"/home/{name}/{path}", "before", owner=name)
 
 
-ALLOWED = """set -e; mkdir a b; echo >a/f; mv a/f b/f; ln b/f a/f; : >file; rm -r a b; mktemp >/dev/null
+ALLOWED = """set -e; mkdir a b; echo >a/f; mv a/f b/f; ln b/f a/f; : >file; rm -r a b
+mktemp >/dev/null
 echo >~/extra/new; echo >~/.state/new; echo >/dev/shm/$$; rm /dev/shm/$$; echo out >/dev/stdout
 script -qec true /dev/null </dev/null; cat ~/other/file"""
 DENIED = [

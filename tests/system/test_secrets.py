@@ -151,7 +151,8 @@ def test_a_secret_reaches_its_member_and_shows_nowhere_else(syslog, mode):
 
 @pytest.mark.parametrize("who", ["", "-u alice", "-u alice --exec"])
 def test_age_feeds_it_through_a_pipe_that_the_harness_does_not_inherit(who):
-    script = f"""cd; rm -f key; age-keygen -o key 2>/dev/null; echo K_KEY={SECRET} | age -e -i key >env.age
+    script = f"""cd; rm -f key; age-keygen -o key 2>/dev/null
+    echo K_KEY={SECRET} | age -e -i key >env.age
     usher run {who} --env-file <(age -d -i key env.age) probe"""
     result = probed(world.run(["bash", "-ec", script]))
     assert (variables(result)["K_KEY"], result["fds"]) == (SECRET, [0, 1, 2])

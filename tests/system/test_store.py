@@ -54,9 +54,8 @@ def test_a_file_is_stored_under_its_sha256():
 
 def test_a_tree_is_stored_under_its_manifests_digest_with_plain_modes():
     top, *entry = source("v1", tree=True)
-    sh(
-        f"cd {top}; mkdir empty lib.x 'é ü'; ln -s ../bin/./tool lib/up; chmod -R 6777 bin; chmod 600 lib/data"
-    )
+    sh(f"cd {top}; mkdir empty lib.x 'é ü'; ln -s ../bin/./tool lib/up")
+    sh(f"cd {top}; chmod -R 6777 bin; chmod 600 lib/data")
     digest = manifest_digest(top)
     assert admin("install", "tool", top, *entry, "--sha256", digest).returncode == 0
     copy = STORE / f"objects/{digest}.tree"
@@ -128,7 +127,8 @@ def test_the_source_is_read_with_its_owners_rights():
     write("/srv/private/file", "root's", 0o600)
     write("/home/bob/file", "bob's", 0o600, "bob")
     stored.as_alice(
-        """ln -s /srv/private/file link; ln -s /srv/private folder; ln -s /home/bob/file bobs
+        """ln -s /srv/private/file link; ln -s /srv/private folder
+        ln -s /home/bob/file bobs
         ln -sf /srv/private/file /tmp/planted; ln -s loop loop; mkdir tree; cp /bin/true tree/tool"""
     )
     for path in ("link", "folder/file", "bobs", "/tmp/planted", "loop"):

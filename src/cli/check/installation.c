@@ -73,6 +73,36 @@ static void check_pam(struct findings *findings) {
                        has.account ? "session" : "account");
 }
 
+// glibc passes on only the last service's failure, so an earlier one's outage reads as "no
+// members".
+static void check_group_services(char *services, struct findings *findings) {
+    const char *remote = NULL;
+    char *rest;
+    for (char *word = strtok_r(services, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
+        AUTO_FREE char *fenced = text_format(" %s ", word);
+        if (strcasestr(word, "[unavail=return"))
+            remote = NULL;
+        if (strpbrk(word, "[=]"))
+            continue;
+        if (remote)
+            findings_warn(findings,
+                          "/etc/nsswitch.conf: while %s is down, its groups on the never list seem "
+                          "empty; on the group line, write [UNAVAIL=return] after it",
+                          remote);
+        remote = strstr(" ldap sss winbind nis ", fenced) ? word : NULL;
+    }
+}
+
+static void check_nss(struct findings *findings) {
+    AUTO_FREE char *text = file_read("/etc/nsswitch.conf", CONF_MAX_FILE, NULL);
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\n");
+        line[strcspn(line, "#")] = '\0';
+        if (text_starts(line, "group:"))
+            check_group_services(line + strlen("group:"), findings);
+    }
+}
+
 static void check_store(struct findings *findings) {
     AUTO_LIST struct list harnesses = {0};
     struct statvfs mount;
@@ -103,5 +133,6 @@ static void check_store(struct findings *findings) {
 void installation_check(struct findings *findings) {
     check_programs(findings);
     check_pam(findings);
+    check_nss(findings);
     check_store(findings);
 }

@@ -1,4 +1,4 @@
-// The programs, the PAM file and the store.
+// The programs, the PAM file, NSS and the store.
 #pragma once
 
 #include "cli/check/findings.h"

@@ -105,6 +105,16 @@ static void check_names(const struct rule *rule, struct findings *findings) {
     }
 }
 
+// PAM's variables come after the rule's, and some distributions set PATH there.
+static void check_path(const struct rule *rule, struct findings *findings) {
+    AUTO_FREE char *text = rule->path ? file_read("/etc/environment", CONF_MAX_FILE, NULL) : NULL;
+    if (text && (text_starts(text, "PATH=") || strstr(text, "\nPATH=")))
+        findings_warn(findings,
+                      "%s: PATH in /etc/environment replaces the rule's path; give pam_env "
+                      "readenv=0 in " PATH_PAM_FILE,
+                      rule->place);
+}
+
 void rules_check(const struct policy *policy, struct findings *findings) {
     struct survey survey = {.policy = policy, .findings = findings};
     for (const struct rule *rule = policy->rules; rule; rule = rule->next)
@@ -119,6 +129,7 @@ void rules_check(const struct policy *policy, struct findings *findings) {
         for (size_t i = 0; i < members.count; i++)
             check_member(&survey, rule, members.items[i]);
         check_names(rule, findings);
+        check_path(rule, findings);
     }
     list_clear(&survey.callers);
     list_clear(&survey.powerful);

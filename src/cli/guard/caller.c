@@ -2,13 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static pid_t parent;
+
+void caller_note_parent(void) {
+    parent = getppid();
+}
+
 // A pidfd follows the process. PR_SET_PDEATHSIG would follow the thread that spawned usher.
 static bool watch_parent(struct pollfd *watch, struct error *error) {
-    pid_t parent = getppid();
     *watch = (struct pollfd){.fd = -1, .events = POLLIN};
     if (parent == 0)
         return true;
@@ -33,6 +40,18 @@ bool caller_watch(int lifeline, struct pollfd *watch, struct error *error) {
                              .events = lifeline == STDIN_FILENO ? POLLRDHUP : POLLRDHUP | POLLIN};
     return watch->fd >= 0 ||
            error_set(error, ERROR_SYSTEM, "cannot watch the lifeline: %m; raise nofile");
+}
+
+// Not for stdin, which the harness shares and where every byte would be a wake-up.
+void caller_wake_up(int lifeline, bool on) {
+    if (lifeline < 0)
+        prctl(PR_SET_PDEATHSIG, on ? SIGCONT : 0, 0, 0, 0);
+    if (lifeline <= STDIN_FILENO)
+        return;
+    int flags = fcntl(lifeline, F_GETFL) & ~O_ASYNC;
+    fcntl(lifeline, F_SETOWN, getpid());
+    fcntl(lifeline, F_SETSIG, SIGCONT);
+    fcntl(lifeline, F_SETFL, on ? flags | O_ASYNC : flags);
 }
 
 bool caller_is_gone(const struct pollfd *watch) {

@@ -37,6 +37,7 @@ struct guard {
     struct child child;
     struct records records;
     size_t records_seen;
+    struct backlog notices;
     struct pollfd caller;
     int signals;
     bool nohup;
@@ -59,6 +60,12 @@ static bool has_harness(const struct guard *guard) {
 static void enter(struct guard *guard, enum phase phase, long long for_ms) {
     guard->phase = phase;
     guard->deadline = process_clock_ms() + for_ms;
+}
+
+static void tell_user(struct guard *guard, const char *message) {
+    AUTO_FREE char *escaped = text_escape(message, "");
+    if (!report(RECORD_NOTICE, message))
+        backlog_add(&guard->notices, text_format("usher: %s\n", escaped));
 }
 
 static void kill_tree(struct guard *guard) {
@@ -107,7 +114,7 @@ static void hear_driver(struct guard *guard) {
     for (; guard->records_seen < heard->count; guard->records_seen++) {
         const char *record = heard->items[guard->records_seen];
         if (*record == RECORD_NOTICE)
-            report_notice(record + 1);
+            tell_user(guard, record + 1);
         if (*record == RECORD_PROVISIONED)
             events_provisioned(guard->launch->harness);
         if (*record == RECORD_RESTRICTION && text_is(record + 1, "confine"))
@@ -135,9 +142,12 @@ static void on_suspended(struct guard *guard, int signal) {
     bool asked = guard->asked_to_suspend;
     guard->asked_to_suspend = false;
     hear_driver(guard); // the harness can stop before usher has seen it start
-    if (guard->phase == RUNNING &&
-        !job_control_suspended(&guard->streams.terminal, &guard->child, signal, asked))
+    if (guard->phase != RUNNING)
+        return;
+    caller_wake_up(guard->options->lifeline, true);
+    if (!job_control_suspended(&guard->streams.terminal, &guard->child, signal, asked))
         stop(guard, END_CALLER_GONE, SIGHUP);
+    caller_wake_up(guard->options->lifeline, false);
 }
 
 static void hear_keeper(struct guard *guard) {
@@ -235,6 +245,8 @@ enum watched {
     SIGNALS,
     CALLER,
     RELAYS,
+    EVENTS,
+    NOTICES,
     TERMINAL,
     PTY,
     PIPES,
@@ -248,6 +260,8 @@ static void await_news(const struct guard *guard, struct pollfd fds[WATCHED]) {
     fds[SIGNALS] = (struct pollfd){.fd = guard->signals, .events = POLLIN};
     fds[CALLER] = guard->caller;
     fds[RELAYS] = (struct pollfd){.fd = alive ? -1 : guard->streams.done, .events = POLLIN};
+    fds[EVENTS] = backlog_watch(events_backlog());
+    fds[NOTICES] = backlog_watch(&guard->notices);
     fds[TERMINAL] = fds[PTY] = (struct pollfd){.fd = -1};
     if (has_harness(guard))
         terminal_watch(&guard->streams.terminal, &fds[TERMINAL]);
@@ -258,6 +272,8 @@ static void await_news(const struct guard *guard, struct pollfd fds[WATCHED]) {
 static void step(struct guard *guard) {
     struct pollfd fds[WATCHED];
     await_news(guard, fds);
+    backlog_push(events_backlog());
+    backlog_push(&guard->notices);
     if (!streams_serve(&guard->streams, &fds[PIPES], guard->error))
         fail(guard);
     // The keeper first and always: it told the pid before the driver could say anything.
@@ -344,8 +360,11 @@ static bool conclude(struct guard *guard, struct error *error) {
         AUTO_FREE char *warning = text_format(
             "%d of the run's processes could not be killed; look for them with ps, and set nproc",
             guard->end.survivors);
-        report_notice(warning);
+        tell_user(guard, warning);
     }
+    guard->end.truncated = guard->streams.running > 0;
+    if (guard->end.truncated)
+        tell_user(guard, "the last output was dropped, since nobody read it after the stop");
     return streams_check(&guard->streams, error);
 }
 
@@ -355,12 +374,15 @@ bool guard_run(const struct launch *launch, const struct guard_options *options,
     guard.launch = launch;
     guard.options = options;
     guard.error = error;
+    guard.notices.fd = STDERR_FILENO;
     if (!begin(&guard, error))
         return false;
     while (guard.phase != OVER)
         step(&guard);
     terminal_detach(&guard.streams.terminal);
     bool ran = conclude(&guard, error);
+    if (guard.end.reason == END_EXIT)
+        backlog_finish(&guard.notices);
     *end = guard.end;
     return ran;
 }

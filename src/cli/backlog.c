@@ -1,0 +1,42 @@
+#include "cli/backlog.h"
+
+#include "common/report.h"
+
+#include <signal.h>
+#include <string.h>
+
+struct pollfd backlog_watch(const struct backlog *backlog) {
+    return (struct pollfd){backlog->written < backlog->lines.count ? backlog->fd : -1, POLLOUT, 0};
+}
+
+// A reader who has left is no reason to disturb the run, so failure is ignored.
+static void write_while_ready(struct backlog *backlog, int patience_ms) {
+    for (struct pollfd ready;
+         (ready = backlog_watch(backlog)).fd >= 0 && poll(&ready, 1, patience_ms) > 0;) {
+        const char *line = backlog->lines.items[backlog->written++];
+        write_all(backlog->fd, line, strlen(line));
+    }
+}
+
+void backlog_push(struct backlog *backlog) {
+    write_while_ready(backlog, 0);
+}
+
+void backlog_add(struct backlog *backlog, char *line) {
+    list_take(&backlog->lines, line);
+    backlog_push(backlog);
+}
+
+void backlog_finish(struct backlog *backlog) {
+    sigset_t stoppers;
+    sigset_t before;
+    if (backlog_watch(backlog).fd < 0)
+        return;
+    sigemptyset(&stoppers);
+    sigaddset(&stoppers, SIGTERM);
+    sigaddset(&stoppers, SIGHUP);
+    sigaddset(&stoppers, SIGINT);
+    sigprocmask(SIG_UNBLOCK, &stoppers, &before);
+    write_while_ready(backlog, -1);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
