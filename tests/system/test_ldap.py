@@ -73,7 +73,8 @@ class Directory:
 @pytest.fixture(scope="module")
 def server(accounts):
     for package in (world.SOURCE / "tests/.cache/ldap").glob("*.deb"):
-        sh(f"dpkg-deb --fsys-tarfile '{package}' | tar -xC / --keep-directory-symlink")
+        unpack = "tar -xC / --strip-components=1 --keep-directory-symlink"
+        sh(f"dpkg-deb --fsys-tarfile '{package}' | {unpack}")
     entries = [
         f"dn: {BASE}\nobjectClass: domain\ndc: corp\n",
         *(person(name, *rest) for name, rest in PEOPLE.items()),

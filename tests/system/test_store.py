@@ -129,7 +129,8 @@ def test_the_source_is_read_with_its_owners_rights():
     stored.as_alice(
         """ln -s /srv/private/file link; ln -s /srv/private folder
         ln -s /home/bob/file bobs
-        ln -sf /srv/private/file /tmp/planted; ln -s loop loop; mkdir tree; cp /bin/true tree/tool"""
+        ln -sf /srv/private/file /tmp/planted; ln -s loop loop
+        mkdir tree; cp /bin/true tree/tool"""
     )
     for path in ("link", "folder/file", "bobs", "/tmp/planted", "loop"):
         assert_refused(admin("install", "tool", path, cwd="/home/alice"), "cannot read")
