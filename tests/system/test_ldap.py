@@ -72,9 +72,8 @@ class Directory:
 
 @pytest.fixture(scope="module")
 def server(accounts):
-    for package in (world.SOURCE / "tests/.cache/ldap").glob("*.deb"):
-        unpack = "tar -xC / --strip-components=1 --keep-directory-symlink"
-        sh(f"dpkg-deb --fsys-tarfile '{package}' | {unpack}")
+    unpacked = world.SOURCE / "tests/.cache/ldap"
+    sh("tar -c * | tar -xC / --no-same-owner --keep-directory-symlink", cwd=unpacked)
     entries = [
         f"dn: {BASE}\nobjectClass: domain\ndc: corp\n",
         *(person(name, *rest) for name, rest in PEOPLE.items()),

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Unpacks Debian's OpenSSH and systemd, which the tests copy into their world. Installed, they would
-# add accounts, PAM files and daemons to this host.
+# Unpacks Debian's LDAP, OpenSSH and systemd, which the tests copy into their world. Installed, they
+# would add accounts, PAM files and daemons to this host.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 
@@ -23,5 +23,6 @@ unpack() (
     mv "$folder.part" "$folder"
 )
 
+unpack ldap slapd nslcd libnss-ldapd libpam-ldapd
 unpack openssh openssh-client openssh-server
 unpack systemd systemd libsystemd-shared
