@@ -5,6 +5,7 @@ the answer. A step is a call whose result nobody uses, and its mutant leaves it 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -107,6 +108,9 @@ class Finder:
             for condition in (*conditions, *self.others(*function.span())):
                 for start, end, value in self.operands(*condition):
                     changes.append((start, end, f"(({self.source[start:end]}), {int(value)})"))
+            seen: Counter[str] = Counter()
             for start, end, replacement in sorted(changes):
                 name = " ".join(self.source[start:end].split())
+                seen[name] += 1
+                name += f" ({seen[name]})" if seen[name] > 1 else ""
                 yield Mutant(function[2], name, start, end, replacement)
