@@ -12,7 +12,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 
 // The descriptors that a child is given; -1 for none.
 struct handover {
@@ -56,6 +58,23 @@ static bool cannot_run(const char *program, struct error *error) {
                                      : "run usher check, or reinstall usher");
 }
 
+// In both cases the kernel would run usher-root with no privilege, and not say why.
+static bool check_setuid(const struct launch *launch, struct error *error) {
+    struct statvfs mount;
+    if (!launch->member || geteuid() == 0)
+        return true;
+    if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
+        return error_set(error, ERROR_NOT_PRIVILEGED,
+                         "the caller runs under no_new_privs, which disables setuid; turn off "
+                         "NoNewPrivileges= and what implies it (systemd), or no-new-privileges "
+                         "(containers)");
+    if (statvfs(PATH_ROOT, &mount) == 0 && mount.f_flag & ST_NOSUID)
+        return error_set(error, ERROR_NOT_PRIVILEGED,
+                         PATH_ROOT " is on a nosuid mount; remount it with suid, or install usher "
+                                   "elsewhere");
+    return true;
+}
+
 static bool exec_next(const struct launch *launch, int report_fd, struct error *error) {
     AUTO_LIST struct list argv = {0};
     build_argv(launch, "exec", report_fd, &argv);
@@ -64,7 +83,7 @@ static bool exec_next(const struct launch *launch, int report_fd, struct error *
 }
 
 bool launch_exec(const struct launch *launch, struct error *error) {
-    return exec_next(launch, -1, error);
+    return check_setuid(launch, error) && exec_next(launch, -1, error);
 }
 
 // A copy that no dup2 onto the fixed descriptors can overwrite.
@@ -147,6 +166,8 @@ bool launch_spawn(const struct launch *launch, const int stdio[3], int terminal,
                   struct child *child, struct error *error) {
     int reports[2] = {-1, -1};
     int control[2] = {-1, -1};
+    if (!check_setuid(launch, error))
+        return false;
     bool spawned =
         (pipe2(reports, O_CLOEXEC) == 0 && fcntl(reports[0], F_SETFL, O_NONBLOCK) == 0 &&
          socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) == 0) ||

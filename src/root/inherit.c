@@ -14,7 +14,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/vfs.h>
@@ -66,16 +65,9 @@ bool inherit_descriptors(const struct request *request, struct error *error) {
 }
 
 bool inherit_check_root(struct error *error) {
-    if (geteuid() == 0)
-        return true;
-    struct statvfs mount;
-    const char *cause = PATH_ROOT " is not setuid root; chown it to root and chmod it 4755";
-    if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1)
-        cause = "the caller runs under no_new_privs, which disables setuid; turn off "
-                "NoNewPrivileges= and what implies it (systemd), or no-new-privileges (containers)";
-    else if (statvfs(PATH_ROOT, &mount) == 0 && mount.f_flag & ST_NOSUID)
-        cause = PATH_ROOT " is on a nosuid mount; remount it with suid, or install usher elsewhere";
-    return error_set(error, ERROR_NOT_PRIVILEGED, "%s", cause);
+    return geteuid() == 0 || error_set(error, ERROR_NOT_PRIVILEGED,
+                                       PATH_ROOT " is not setuid root, or nosuid or no_new_privs "
+                                                 "is in force; chown it to root and chmod it 4755");
 }
 
 static bool reset_limits(struct error *error) {

@@ -8,7 +8,7 @@
 // Repairs stdio, checks the descriptors that the mode hands over, and closes the rest.
 MUST_CHECK bool inherit_descriptors(const struct request *request, struct error *error);
 
-// Fails, with the reason, if the setuid bit had no effect.
+// Fails if the setuid bit had no effect. `usher` has looked for the less plain reasons.
 MUST_CHECK bool inherit_check_root(struct error *error);
 
 // Resets signals, timers, limits, umask, cwd, personality and priority, and forbids tracing.
