@@ -46,19 +46,20 @@ char *file_read(const char *path, size_t limit, size_t *size) {
     return S_ISREG(status.st_mode) ? file_read_fd(fd, limit, size) : NULL;
 }
 
+// Closes the file, since one that is open for writing cannot be executed.
+static bool fill(int file, const char *text, mode_t mode) {
+    AUTO_CLOSE int fd = file;
+    return write_all(fd, text, strlen(text)) && fchmod(fd, mode) == 0 && fsync(fd) == 0;
+}
+
 bool file_replace(const char *path, const char *text, mode_t mode) {
     AUTO_FREE char *draft =
         text_format("%.*s/.usher-XXXXXX", (int)(strrchr(path, '/') - path), path);
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return false;
-    if (write_all(fd, text, strlen(text)) && fchmod(fd, mode) == 0 && fsync(fd) == 0) {
-        // Closed first, since a file that is open for writing cannot be executed.
-        int closed = close(fd);
-        fd = -1;
-        if (closed == 0 && rename(draft, path) == 0)
-            return true;
-    }
+    if (fill(fd, text, mode) && rename(draft, path) == 0)
+        return true;
     int cause = errno;
     unlink(draft);
     errno = cause;

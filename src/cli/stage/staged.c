@@ -71,9 +71,7 @@ bool staged_claim(const char *path, struct list *words, int *listener, struct er
         return false;
     if (unlinkat(folder, name, 0) != 0)
         return is_gone(path, error);
-    if (waits) {
-        *listener = fd;
-        fd = -1;
-    }
-    return true;
+    // A copy of the descriptor shares its lock.
+    return !waits || (*listener = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0 ||
+           error_set(error, ERROR_SYSTEM, "cannot keep %s open: %m; raise nofile", path);
 }

@@ -18,18 +18,15 @@ enum {
 };
 
 // FNV-1a. This notices drift, and members can change their own stamps anyway.
-static void mix(uint64_t *hash, const void *data, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        *hash = (*hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3;
-}
-
-static bool mix_item(void *hash, const struct tree_item *item, struct error *unused) {
+static bool mix_item(void *context, const struct tree_item *item, struct error *unused) {
     const struct stat *status = &item->status;
-    const int64_t marks[] = {(int64_t)status->st_ino, status->st_mode, status->st_size,
-                             status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
+    uint64_t *hash = context;
+    AUTO_FREE char *marks = text_format(
+        "%s\t%ju %o %jd %jd.%ld\n", item->path, (uintmax_t)status->st_ino, status->st_mode,
+        (intmax_t)status->st_size, (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
     (void)unused;
-    mix(hash, item->path, strlen(item->path) + 1);
-    mix(hash, marks, sizeof marks);
+    for (const char *at = marks; *at; at++)
+        *hash = (*hash ^ (unsigned char)*at) * 0x100000001b3;
     return true;
 }
 
