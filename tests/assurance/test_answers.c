@@ -47,7 +47,10 @@ bool __wrap_trust_path(void) {
     return result(-1) == 0;
 }
 
-int __wrap_pam_start_confdir(void) {
+int __wrap_pam_start_confdir(const char *service, const char *user, const struct pam_conv *talk,
+                             const char *folder, pam_handle_t **pam) {
+    assert_true(service && user && talk && folder);
+    *pam = (pam_handle_t *)&calls;
     return result(PAM_BUF_ERR);
 }
 

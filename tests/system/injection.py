@@ -10,9 +10,9 @@ from world import ROOT, USHER
 CALLS = Path("/run/calls")
 AS_CHAT = ["setpriv", "--reuid", "chat", "--regid", "chat", "--init-groups"]
 
-# Process 0 is the first and 1 its child; `argument` is the call's first.
-Call = collections.namedtuple("Call", "process nth name argument")
-NO_CALL = Call(0, 0, "", 0)
+# Process 0 is the first and 1 its child; `nth` counts calls of one name; `argument` is the first.
+Call = collections.namedtuple("Call", "process name nth argument")
+NO_CALL = Call(0, "", 0, 0)
 
 
 def tool(name, *flags):
@@ -30,7 +30,7 @@ def launch(mode, member="alice"):
 
 def with_failed_call(argv, call=NO_CALL, cause=errno.EIO, **how):
     """Runs `argv` as root. Gives the result, and the calls that usher-root made."""
-    fault = [tool("fail_call", "-lseccomp"), ROOT, CALLS, *map(str, (*call[:2], cause))]
+    fault = [tool("fail_call", "-lseccomp"), ROOT, CALLS, *map(str, (*call[:3], cause))]
     result = world.run([*fault, *argv], user="root", **how)
     lines = map(str.split, CALLS.read_text().splitlines())
-    return result, [Call(int(a), int(b), name, int(c)) for a, b, name, c in lines]
+    return result, [Call(int(a), name, int(b), int(c)) for a, name, b, c in lines]

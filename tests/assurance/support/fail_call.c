@@ -1,10 +1,10 @@
 // Runs a command, and makes one system call of one program in it fail:
 //
-//     fail-call PROGRAM LOG PROCESS NTH ERRNO COMMAND [ARG...]
+//     fail-call PROGRAM LOG PROCESS CALL NTH ERRNO COMMAND [ARG...]
 //
-// The processes that run PROGRAM are numbered from 0 as they appear, and each one's calls from 1.
-// The chosen call is not made; it fails with ERRNO or, if that is 0, pretends to have succeeded.
-// LOG gets a line for each call: process, number, name, and the first argument.
+// The processes that run PROGRAM are numbered from 0 as they appear, and each one's calls of each
+// name from 1. The chosen call is not made, and fails with ERRNO. LOG gets a line for each call:
+// process, name, number, and the first argument.
 //
 // strace's injection counts for all processes alike, so it cannot fail a child's first call of a
 // kind and spare its parent's. This needs root, so that the filter leaves setuid in force.
@@ -26,17 +26,18 @@
 #include <unistd.h>
 
 enum {
-    FIXED_ARGS = 6,
+    FIXED_ARGS = 7,
+    MAX_CALLS = 1024, // no architecture has as many
     MAX_PROCESSES = 8,
     EXIT_OWN_FAULT = 99,
 };
 
 struct fault {
-    const char *program;
+    const char *program, *call;
     FILE *log;
     long process, nth, cause;
     unsigned pids[MAX_PROCESSES];
-    long counts[MAX_PROCESSES];
+    long counts[MAX_PROCESSES][MAX_CALLS];
 };
 
 static bool runs(unsigned pid, const char *program) {
@@ -54,11 +55,13 @@ static bool is_chosen(struct fault *fault, const struct seccomp_notif *call) {
         if (++process == MAX_PROCESSES)
             errx(EXIT_OWN_FAULT, "too many processes");
     fault->pids[process] = call->pid;
-    long nth = ++fault->counts[process];
+    long nth = ++fault->counts[process][(unsigned)call->data.nr % MAX_CALLS];
     char *name = seccomp_syscall_resolve_num_arch(call->data.arch, call->data.nr);
-    fprintf(fault->log, "%d %ld %s %d\n", process, nth, name ? name : "?", (int)call->data.args[0]);
+    const char *shown = name ? name : "?";
+    fprintf(fault->log, "%d %s %ld %d\n", process, shown, nth, (int)call->data.args[0]);
+    bool chosen = process == fault->process && strcmp(shown, fault->call) == 0 && nth == fault->nth;
     free(name);
-    return process == fault->process && nth == fault->nth;
+    return chosen;
 }
 
 // Either ioctl fails only where the process has died or been interrupted since it called.
@@ -92,12 +95,13 @@ int main(int argc, char **argv) {
     int listener;
     int status;
     if (argc <= FIXED_ARGS)
-        errx(EXIT_OWN_FAULT, "usage: fail-call PROGRAM LOG PROCESS NTH ERRNO COMMAND [ARG...]");
+        errx(EXIT_OWN_FAULT, "usage: fail-call PROGRAM LOG PROCESS CALL NTH ERRNO COMMAND...");
     struct fault fault = {.program = argv[1],
                           .log = fopen(argv[2], "we"),
                           .process = strtol(argv[3], NULL, 10),
-                          .nth = strtol(argv[4], NULL, 10),
-                          .cause = strtol(argv[5], NULL, 10)};
+                          .call = argv[4],
+                          .nth = strtol(argv[5], NULL, 10),
+                          .cause = strtol(argv[6], NULL, 10)};
     if (!fault.log)
         err(EXIT_OWN_FAULT, "%s", argv[2]);
     pid_t pid = start(argv + FIXED_ARGS, &listener);
