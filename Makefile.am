@@ -4,8 +4,9 @@ AM_CPPFLAGS = -I$(top_srcdir)/src -D_GNU_SOURCE $(FORTIFY) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
 	$(CAPNG_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral \
-	-Wstrict-prototypes -Wvla $(WERROR) -fPIE -fstack-protector-strong -fstack-clash-protection
-HARDENED_LINK = -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
+	-Wstrict-prototypes -Wvla $(WERROR) -fPIE -fno-plt -ffunction-sections -fdata-sections \
+	-fstack-protector-strong -fstack-clash-protection
+HARDENED_LINK = -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
 AM_LDFLAGS = -pie $(HARDENED_LINK)
 usher_LDFLAGS = $(LAUNCH_LINK) $(HARDENED_LINK)
 usher_driver_LDFLAGS = $(LAUNCH_LINK) $(HARDENED_LINK)

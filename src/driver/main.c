@@ -10,6 +10,9 @@
 #include "driver/confine.h"
 #include "driver/home/home.h"
 
+#include <linux/keyctl.h>
+#include <sys/syscall.h>
+
 struct launch {
     struct request request;
     struct facts facts;
@@ -62,6 +65,11 @@ static bool find_program(struct launch *it, char **program, struct error *error)
     return access(*program, X_OK) == 0 || carry_out_explain(*program, error);
 }
 
+// usher-root gave the member an empty session keyring. As after a login, it leads to their own.
+static void link_keyring(void) {
+    syscall(SYS_keyctl, KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING);
+}
+
 // All that can refuse the run comes before the first write.
 static bool run(struct launch *it, struct error *error) {
     AUTO_FREE char *program = NULL;
@@ -79,6 +87,8 @@ static bool run(struct launch *it, struct error *error) {
         carry_out_describe(&it->plan, &it->facts, cwd);
         return true;
     }
+    if (it->request.is_member)
+        link_keyring();
     return (it->settings.program || home_prepare(&it->target, error)) &&
            carry_out(&it->plan, &it->facts, error);
 }

@@ -57,7 +57,9 @@ bool account_load_groups(struct account *account, struct error *error) {
     for (int room = 0, count = USUAL_GROUPS; count > room && count <= NGROUPS_MAX;) {
         room = count;
         gid_t *groups = allocated(calloc((size_t)room, sizeof *groups));
-        if (getgrouplist(account->name, account->gid, groups, &count) > 0) {
+        errno = 0; // it leaves out the groups that it could not read, and only errno tells
+        if (getgrouplist(account->name, account->gid, groups, &count) > 0 && errno != EIO &&
+            errno != ESPIPE && errno != ENOMEM && errno != EMFILE && errno != ENFILE) {
             account->groups = groups;
             account->group_count = count;
             return true;

@@ -4,8 +4,6 @@
 #include "common/paths.h"
 #include "common/text.h"
 
-#include <errno.h>
-
 enum {
     UID_NOBODY = 65534
 };
@@ -68,13 +66,8 @@ static bool check_member(const struct policy *policy, struct account *member, st
     bool barred;
     if (!name_is_account(member->name))
         return refuse(error, "the account's name '%s' is not safe; rename it", member->name);
-    errno = 0;
     if (!account_load_groups(member, error))
         return false;
-    // getgrouplist leaves out the groups that it could not read, and only errno tells.
-    if (errno == EIO || errno == ESPIPE || errno == ENOMEM || errno == EMFILE || errno == ENFILE)
-        return error_set(error, ERROR_LOOKUP_FAILED, "cannot list %s's groups: %m; try again",
-                         member->name);
     if (member->uid == 0 || account_has_gid(member, 0) || member->uid == UID_NOBODY ||
         text_is(member->name, "nobody"))
         return refuse(error, "%s is root, in root's group or nobody; use an ordinary account",

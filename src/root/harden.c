@@ -1,47 +1,30 @@
 #include "root/harden.h"
 
+#include "default_filter.h"
+#include "root/filter.h"
+
 #include <errno.h>
-#include <seccomp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-// Kernel surface that is open without capabilities and that no coding CLI needs. Debuggers need
-// ptrace, Kerberos keyctl, and the CLIs' own sandboxes mount and unshare, so those stay.
-static char *const denied_by_default[] = {"bpf", "perf_event_open", "userfaultfd", "io_uring_setup",
-                                          NULL};
-
-// The kernel's other ways in for this machine. A call through one that is not listed is killed.
-static bool add_architectures(scmp_filter_ctx filter) {
-    uint32_t native = seccomp_arch_native();
-    if (native == SCMP_ARCH_X86_64)
-        return !seccomp_arch_add(filter, SCMP_ARCH_X86) && !seccomp_arch_add(filter, SCMP_ARCH_X32);
-    return native != SCMP_ARCH_AARCH64 || !seccomp_arch_add(filter, SCMP_ARCH_ARM);
-}
-
-// Masked, since the kernel ignores the upper half of the request.
-static bool deny_ioctl(scmp_filter_ctx filter, scmp_datum_t request) {
-    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
-                            SCMP_A1(SCMP_CMP_MASKED_EQ, 0xffffffff, request)) == 0;
-}
-
-static bool load_filter(char *const *denied) {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool built = filter && add_architectures(filter) && deny_ioctl(filter, TIOCSTI) &&
-                 deny_ioctl(filter, TIOCLINUX);
-    for (; built && denied && *denied; denied++)
-        built = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM),
-                                 seccomp_syscall_resolve_name(*denied), 0) == 0;
+static bool load_filter(const struct rule *rule) {
+    static struct sock_filter code[] = {DEFAULT_FILTER};
+    const struct sock_fprog compiled = {DEFAULT_FILTER_LENGTH, code}; // empty in a cross build
+    if (!rule->replaces_syscalls && compiled.len > 0)
+        return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &compiled, 0, 0) == 0;
+    scmp_filter_ctx filter =
+        filter_build(rule->replaces_syscalls ? rule->deny_syscalls.items : filter_default_calls);
     // Short of memory, libseccomp 2.5 can leave rules out of the filter and still report success.
     errno = 0;
-    return built && seccomp_load(filter) == 0 && errno != ENOMEM;
+    return filter && seccomp_load(filter) == 0 && errno != ENOMEM;
 }
 
 bool harden(const struct rule *rule, struct error *error) {
     umask(rule->umask ? (mode_t)strtoul(rule->umask, NULL, 8) : POLICY_DEFAULT_UMASK);
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        !load_filter(rule->replaces_syscalls ? rule->deny_syscalls.items : denied_by_default))
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !load_filter(rule))
         return error_set(
             error, ERROR_SYSTEM,
             "cannot load the seccomp filter; use a kernel and container that allow it");

@@ -106,12 +106,13 @@ bool inherit_reset(struct error *error) {
     return true;
 }
 
-// pam_keyinit is not enough: it charges the member's quota, which the member can fill, and it has
-// to be optional. Where keyctl itself is denied, it is denied to the member too.
+// Not left to pam_keyinit, which has to be optional and charges a quota that the member can fill.
+// Where keyctl itself is denied, it is denied to the member too.
 bool inherit_leave_keyring(struct error *error) {
     if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != EPERM &&
         errno != ENOSYS)
-        return error_set(error, ERROR_SYSTEM, "cannot leave the caller's keyring: %m; try again");
+        return error_set(error, ERROR_SYSTEM,
+                         "cannot leave the caller's keyring: %m; check kernel.keys.maxkeys");
     return true;
 }
 

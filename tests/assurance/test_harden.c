@@ -47,8 +47,10 @@ int __wrap_prctl(void) {
     return result();
 }
 
+static char *denied[] = {"bpf", "ptrace", NULL};
+static struct rule rule = {.replaces_syscalls = true, .deny_syscalls = {denied, 2}};
+
 static bool attempt(int failing) {
-    static const struct rule rule;
     struct error error;
     calls = architectures = rules = 0;
     failing_call = failing;
@@ -63,7 +65,7 @@ TEST(a_filter_that_lacks_any_part_is_a_refusal) {
         machine = machines[i];
         assert_true(attempt(0));
         assert_int_equal(architectures, i);
-        assert_int_equal(rules, 6);
+        assert_int_equal(rules, 4);
         for (int call = calls; call > 0; call--)
             assert_false(attempt(call));
     }
@@ -75,10 +77,19 @@ TEST(a_filter_that_was_made_short_of_memory_is_a_refusal) {
     loads_short_of_memory = false;
 }
 
+TEST(the_default_filter_is_loaded_as_it_was_compiled) {
+    rule.replaces_syscalls = false;
+    assert_true(attempt(0));
+    assert_int_equal(calls, 2);
+    assert_false(attempt(1) || attempt(2));
+    rule.replaces_syscalls = true;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_filter_that_lacks_any_part_is_a_refusal),
         cmocka_unit_test(a_filter_that_was_made_short_of_memory_is_a_refusal),
+        cmocka_unit_test(the_default_filter_is_loaded_as_it_was_compiled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

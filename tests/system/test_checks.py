@@ -97,7 +97,7 @@ def test_a_low_limit_that_cannot_be_made_the_best_of(steps):
         ("clone setgroups", "CAP_SETGID"),
         ("child setresuid", "CAP_SETUID"),
         ("child prctl:38", "seccomp"),
-        ("child prctl:38 prctl:38 seccomp", "seccomp"),
+        ("child prctl:22", "seccomp"),
         ("child prctl:1", "tie the run"),
         ("child execve", "cannot run " + DRIVER),
     ],
@@ -123,7 +123,7 @@ def test_a_terminal_that_cannot_be_given(route, cause):
 
 @pytest.mark.parametrize("cause", ["EIO", "ESPIPE", "ENOMEM", "EMFILE", "ENFILE"])
 def test_groups_that_cannot_be_read(cause):
-    assert_refused(with_fault_on("/etc/group", "openat", cause), "alice's groups")
+    assert_refused(with_fault_on("/etc/group", "openat", cause), "cannot look up 'alice'")
 
 
 @pytest.mark.parametrize("nth", [1, 2], ids=["the caller", "the member"])

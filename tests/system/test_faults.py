@@ -306,6 +306,11 @@ def test_the_callers_keyring_does_not_pass():
     assert result.stdout == "secret\nnone\n"
 
 
+def test_the_member_has_their_own_keyring():
+    script = "keyctl add user mine own @u >/dev/null; keyctl print %user:mine; keyctl clear @u"
+    assert world.run(world.shell(script)).stdout == "own\n"
+
+
 def test_a_process_name_cannot_hide_from_the_sweep():
     name = "x) Z 1 (y"
     script = f"cp /bin/sh './{name}'; setsid './{name}' -c 'sleep 999 & echo up; wait' & read x"
@@ -330,7 +335,7 @@ def test_no_process_is_dumpable_before_the_harness():
     """The owner of /proc/PID/mem is root unless the process is dumpable."""
     assert os.stat(world.DRIVER).st_mode & 0o7777 == 0o711
     tracer = ["strace", "-f", "-o", "/dev/null", "-u", "chat"]
-    pause = ["-e", "trace=execve,seccomp", "-e", "inject=execve,seccomp:delay_enter=300ms"]
+    pause = ["-e", "trace=execve,chdir", "-e", "inject=execve,chdir:delay_enter=300ms"]
     process = world.spawn([*tracer, *pause, *direct()], user="root")
     owners = {}
     while process.poll() is None:

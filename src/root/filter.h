@@ -1,0 +1,10 @@
+// The seccomp filter: pushing keys into a terminal, and a list of calls, fail with EPERM.
+#pragma once
+
+#include <seccomp.h>
+
+// What a rule denies unless it has deny_syscalls.
+extern char *const filter_default_calls[];
+
+// `denied` ends with NULL, or is NULL for none. Gives NULL on failure.
+scmp_filter_ctx filter_build(char *const *denied);
