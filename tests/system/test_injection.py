@@ -119,6 +119,9 @@ def harm(result, sound_facts, sound_limits):
 
 @MODES
 def test_a_fault_ends_the_launch_or_does_no_harm(mode, faults):
+    if mode == "--exec":  # so that libseccomp compiles the filter now, and meets the faults too
+        with open(ETC / "policy.d/1.conf", "a") as rule:
+            rule.write("deny_syscalls = bpf perf_event_open userfaultfd io_uring_setup\n")
     runs = faults(launch(mode))
     sound = given(next(runs)[1])
     assert_sound(sound[0])
