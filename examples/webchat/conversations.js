@@ -16,6 +16,7 @@ import { stateFolder } from "./state.js";
  */
 
 const TITLE_LENGTH = 80;
+const MOST_BYTES = 4_000_000;
 
 /** Emits each new entry under the name of its conversation's file. */
 const appended = new EventEmitter().setMaxListeners(0);
@@ -64,8 +65,13 @@ export class Conversation {
     return readFileSync(this.file, "utf8").split("\n").flatMap(parseEntry);
   }
 
+  /** A member controls what their claude prints, and the file is read whole. */
+  isFull() {
+    return statSync(this.file).size > MOST_BYTES;
+  }
+
   title() {
-    const [first] = this.entries();
+    const [first] = readFileSync(this.file, "utf8").split("\n", 2).flatMap(parseEntry);
     return first?.type === "prompt" ? first.text.slice(0, TITLE_LENGTH) : "Untitled";
   }
 

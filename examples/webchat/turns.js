@@ -7,6 +7,7 @@ import { queryAs } from "./usher.js";
 /** @import { Conversation, Entry } from "./conversations.js" */
 
 const SHOWN_CHARACTERS = 20_000;
+const FULL = "This conversation is too long to go on. Start a new one.";
 const FORGOTTEN = "Claude no longer has the earlier part of this conversation, and starts afresh.";
 
 /** @type {Options} */
@@ -93,6 +94,11 @@ async function run(conversation, prompt, signal, resume) {
   try {
     const messages = queryAs({ member, id, signal, onEvent }, prompt, { ...OPTIONS, resume });
     for await (const message of messages) {
+      if (signal.aborted) continue;
+      if (conversation.isFull()) {
+        conversation.append({ type: "error", text: FULL });
+        stop(conversation);
+      }
       if (account) conversation.append({ type: "started", account });
       account = undefined;
       if (message.type === "assistant") claudeFailure = message.error;

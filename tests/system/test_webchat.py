@@ -163,6 +163,16 @@ def test_a_session_that_claude_has_lost_starts_afresh(alice):
     assert "starts afresh" in fields(entries, "notice")[0] and not fields(entries, "error")
 
 
+def test_a_harness_that_floods_is_stopped(alice):
+    delta = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "x" * 9999}}
+    line = json.dumps({"type": "stream_event", "event": delta})
+    program = world.write("/srv/flood", f"#!/bin/sh\nexec yes '{line}'", 0o755)
+    world.profile("claude", f"program = {program}")
+    entries = list(alice.follow(alice.send("hello")))
+    assert "too long" in fields(entries, "error")[0] and len(entries) < 500
+    eventually(lambda: not processes("alice"), "the stop")
+
+
 def test_a_command_that_needs_no_model_is_answered(alice):
     (answer,) = fields(alice.follow(alice.send("/cost")), "text")
     assert "cost" in answer
