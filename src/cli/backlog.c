@@ -1,9 +1,15 @@
 #include "cli/backlog.h"
 
+#include "common/cleanup.h"
 #include "common/report.h"
+#include "common/text.h"
 
 #include <signal.h>
 #include <string.h>
+
+enum {
+    LAST_WAIT_MS = 3000
+};
 
 struct pollfd backlog_watch(const struct backlog *backlog) {
     return (struct pollfd){backlog->written < backlog->lines.count ? backlog->fd : -1, POLLOUT, 0};
@@ -27,7 +33,13 @@ void backlog_add(struct backlog *backlog, char *line) {
     backlog_push(backlog);
 }
 
-void backlog_finish(struct backlog *backlog) {
+void backlog_add_notice(struct backlog *backlog, const char *message) {
+    AUTO_FREE char *escaped = text_escape(message, "");
+    if (!report(RECORD_NOTICE, message))
+        backlog_add(backlog, text_format("usher: %s\n", escaped));
+}
+
+void backlog_finish(struct backlog *backlog, bool patient) {
     sigset_t stoppers;
     sigset_t before;
     if (backlog_watch(backlog).fd < 0)
@@ -37,6 +49,6 @@ void backlog_finish(struct backlog *backlog) {
     sigaddset(&stoppers, SIGHUP);
     sigaddset(&stoppers, SIGINT);
     sigprocmask(SIG_UNBLOCK, &stoppers, &before);
-    write_while_ready(backlog, -1);
+    write_while_ready(backlog, patient ? -1 : LAST_WAIT_MS);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }

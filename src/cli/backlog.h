@@ -15,8 +15,12 @@ struct backlog {
 void backlog_add(struct backlog *backlog, char *line);
 void backlog_push(struct backlog *backlog);
 
+// As report_notice, for a backlog on stderr.
+void backlog_add_notice(struct backlog *backlog, const char *message);
+
 // An entry for poll that tells when to push.
 struct pollfd backlog_watch(const struct backlog *backlog);
 
-// Writes the rest. If that has to wait, TERM, HUP and INT end usher meanwhile.
-void backlog_finish(struct backlog *backlog);
+// Writes the rest. If that has to wait, TERM, HUP and INT end usher meanwhile; and unless
+// `patient`, it gives up after a few seconds.
+void backlog_finish(struct backlog *backlog, bool patient);

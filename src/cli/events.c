@@ -49,7 +49,7 @@ void events_exited(const struct run_end *end) {
                        "reason", reasons[end->reason], "leftovers", end->leftovers, "survivors",
                        end->survivors, "truncated", end->truncated, "seconds",
                        (double)end->milliseconds / 1000));
-    backlog_finish(&status);
+    backlog_finish(&status, end->reason == END_EXIT);
 }
 
 void events_error(const struct error *error) {
@@ -57,11 +57,14 @@ void events_error(const struct error *error) {
     if (status.fd >= 0)
         emit(json_pack("{ss ss ss}", "event", "error", "code", error_name(error->code), "message",
                        message));
-    backlog_finish(&status);
+    backlog_finish(&status, false);
 }
 
 void events_fail(const struct error *error) {
+    static struct backlog complaint = {.fd = STDERR_FILENO};
     signal(SIGPIPE, SIG_IGN);
     events_error(error);
-    report_failure(error);
+    backlog_add_notice(&complaint, error->message);
+    backlog_finish(&complaint, false);
+    exit(error_status(error->code));
 }

@@ -1,5 +1,6 @@
 // usher-root: decide, become the member, exec the driver. Installed setuid root, and safe to call
 // directly: no argument or variable moves its config, its driver or its idea of who called.
+#include "common/cleanup.h"
 #include "common/env.h"
 #include "common/paths.h"
 #include "common/protocol.h"
@@ -55,13 +56,16 @@ static bool authorise(struct launch *it, struct error *error) {
 }
 
 static void hold_signals(int how) {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(how, &all, NULL);
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTSTP};
+    sigset_t from_terminal;
+    sigemptyset(&from_terminal);
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        sigaddset(&from_terminal, numbers[i]);
+    sigprocmask(how, &from_terminal, NULL);
 }
 
 // As wholly root, which the caller cannot kill half way through making a home. Their terminal still
-// could, so main holds signals back until the decision is logged.
+// could, so main holds its signals back until the decision is logged.
 static bool admit(struct launch *it, struct error *error) {
     environment_base(&it->member, it->rule, &it->env);
     if (!trust_path(PATH_DRIVER, NULL, error) || !become_root(error) ||

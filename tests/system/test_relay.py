@@ -228,3 +228,13 @@ def test_output_that_a_stop_does_not_wait_for_is_told_of():
     run = Run("trap 'head -c 100000 /dev/zero; exit' TERM; echo up; read x").expect("up")
     run.process.terminate()
     assert run.finish()["truncated"] and "dropped" in run.process.stderr.read()
+
+
+@pytest.mark.parametrize("member,status", [("alice", 124), ("root", 125)])
+def test_usher_ends_though_its_last_lines_are_never_read(member, status):
+    reader, full = os.pipe()
+    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 4096)))
+    argv = shell("sleep 999", "--timeout", "1", "--status-fd", "2", member=member)
+    assert world.run(argv, stderr=full).returncode == status
+    os.close(reader)
+    os.close(full)

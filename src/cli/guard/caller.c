@@ -42,12 +42,12 @@ bool caller_watch(int lifeline, struct pollfd *watch, struct error *error) {
            error_set(error, ERROR_SYSTEM, "cannot watch the lifeline: %m; raise nofile");
 }
 
-// Not for stdin, which the harness shares and where every byte would be a wake-up.
+// The parent stands in for stdin, which the harness shares and where every byte would be a wake-up.
 void caller_wake_up(int lifeline, bool on) {
-    if (lifeline < 0)
+    if (lifeline <= STDIN_FILENO) {
         prctl(PR_SET_PDEATHSIG, on ? SIGCONT : 0, 0, 0, 0);
-    if (lifeline <= STDIN_FILENO)
         return;
+    }
     int flags = fcntl(lifeline, F_GETFL) & ~O_ASYNC;
     fcntl(lifeline, F_SETOWN, getpid());
     fcntl(lifeline, F_SETSIG, SIGCONT);

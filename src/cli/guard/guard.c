@@ -62,12 +62,6 @@ static void enter(struct guard *guard, enum phase phase, long long for_ms) {
     guard->deadline = process_clock_ms() + for_ms;
 }
 
-static void tell_user(struct guard *guard, const char *message) {
-    AUTO_FREE char *escaped = text_escape(message, "");
-    if (!report(RECORD_NOTICE, message))
-        backlog_add(&guard->notices, text_format("usher: %s\n", escaped));
-}
-
 static void kill_tree(struct guard *guard) {
     shutdown(guard->child.control, SHUT_WR);
     enter(guard, KILLING, guard->harness ? SWEEP_WAIT_MS : LAST_WAIT_MS);
@@ -114,7 +108,7 @@ static void hear_driver(struct guard *guard) {
     for (; guard->records_seen < heard->count; guard->records_seen++) {
         const char *record = heard->items[guard->records_seen];
         if (*record == RECORD_NOTICE)
-            tell_user(guard, record + 1);
+            backlog_add_notice(&guard->notices, record + 1);
         if (*record == RECORD_PROVISIONED)
             events_provisioned(guard->launch->harness);
         if (*record == RECORD_RESTRICTION && text_is(record + 1, "confine"))
@@ -360,11 +354,12 @@ static bool conclude(struct guard *guard, struct error *error) {
         AUTO_FREE char *warning = text_format(
             "%d of the run's processes could not be killed; look for them with ps, and set nproc",
             guard->end.survivors);
-        tell_user(guard, warning);
+        backlog_add_notice(&guard->notices, warning);
     }
     guard->end.truncated = guard->streams.running > 0;
     if (guard->end.truncated)
-        tell_user(guard, "the last output was dropped, since nobody read it after the stop");
+        backlog_add_notice(&guard->notices,
+                           "the last output was dropped, since nobody read it after the stop");
     return streams_check(&guard->streams, error);
 }
 
@@ -382,7 +377,7 @@ bool guard_run(const struct launch *launch, const struct guard_options *options,
     terminal_detach(&guard.streams.terminal);
     bool ran = conclude(&guard, error);
     if (guard.end.reason == END_EXIT)
-        backlog_finish(&guard.notices);
+        backlog_finish(&guard.notices, !guard.failed);
     *end = guard.end;
     return ran;
 }
