@@ -21,7 +21,7 @@ def store():
 
 
 def manifest_digest(top):
-    """The format that docs/store.md gives."""
+    """The format that usher-admin(8) gives."""
     lines = []
     for path in Path(top).rglob("*"):
         if path.is_symlink():
