@@ -66,6 +66,12 @@ bool file_replace(const char *path, const char *text, mode_t mode) {
     return false;
 }
 
+char *file_expand_tilde(const char *path, const char *home) {
+    if (text_is(path, "~") || text_starts(path, "~/"))
+        return text_format("%s%s", home, path + 1);
+    return text_copy(path);
+}
+
 bool file_exists(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0;

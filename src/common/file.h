@@ -16,6 +16,9 @@ char *file_read(const char *path, size_t limit, size_t *size);
 // Puts a file at `path` in one step, so that a reader or a crash meets the old one or the new.
 MUST_CHECK bool file_replace(const char *path, const char *text, mode_t mode);
 
+// `path` with a leading ~ or ~/ made the home.
+char *file_expand_tilde(const char *path, const char *home);
+
 // Whether anything has this name, if only a link that leads nowhere.
 bool file_exists(const char *path);
 

@@ -2,6 +2,7 @@
 // and execute the harness.
 #include "common/cleanup.h"
 #include "common/env_file.h"
+#include "common/file.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/report.h"
@@ -22,15 +23,10 @@ struct launch {
     struct plan plan;
 };
 
-static char *expand_tilde(const char *path, const struct facts *facts) {
-    bool in_home = text_is(path, "~") || text_starts(path, "~/");
-    return text_format("%s%s", in_home ? facts->home : "", path + in_home);
-}
-
 // Before the cwd changes, so that these are relative to the same folder as --cwd is.
 static bool resolve_writable(struct list *paths, const struct facts *facts, struct error *error) {
     for (size_t i = 0; i < paths->count; i++) {
-        AUTO_FREE char *path = expand_tilde(paths->items[i], facts);
+        AUTO_FREE char *path = file_expand_tilde(paths->items[i], facts->home);
         char *real = realpath(path, NULL);
         if (!real)
             return error_set(error, ERROR_CANNOT_CONFINE,
@@ -50,7 +46,7 @@ static bool read_secrets(int fd, struct facts *facts, struct error *error) {
 }
 
 static bool enter_cwd(const char *cwd, const struct facts *facts, struct error *error) {
-    AUTO_FREE char *path = expand_tilde(cwd, facts);
+    AUTO_FREE char *path = file_expand_tilde(cwd, facts->home);
     if (chdir(path) != 0)
         return error_set(error, ERROR_BAD_CWD,
                          "%s cannot enter '%s': %m; create it, or give another --cwd", facts->user,

@@ -10,12 +10,6 @@
 #include <linux/capability.h>
 #include <sys/stat.h>
 
-char *home_expand(const char *path, const char *home) {
-    if (text_is(path, "~") || text_starts(path, "~/"))
-        return text_format("%s%s", home, path + 1);
-    return text_copy(path);
-}
-
 bool home_is_usable(const char *path) {
     AUTO_FREE char *inside = text_format("%s/.", path);
     return *path == '/' && access(inside, W_OK | X_OK) == 0;

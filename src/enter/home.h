@@ -4,9 +4,6 @@
 #include "common/list.h"
 #include "identity/account.h"
 
-// `path` with a leading ~ or ~/ made the home; to be freed.
-char *home_expand(const char *path, const char *home);
-
 // Whether this process can make files in the folder.
 bool home_is_usable(const char *path);
 

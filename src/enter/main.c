@@ -2,6 +2,7 @@
 // arguments and environment, but not the contents of a volume.
 #include "common/cleanup.h"
 #include "common/env.h"
+#include "common/file.h"
 #include "common/options.h"
 #include "common/process.h"
 #include "common/report.h"
@@ -15,7 +16,7 @@
 #include "enter/target.h"
 
 static bool chown_folder(const char *asked, const struct account *target, struct error *error) {
-    AUTO_FREE char *path = home_expand(asked, target->home);
+    AUTO_FREE char *path = file_expand_tilde(asked, target->home);
     if (getuid() == 0) {
         AUTO_CLOSE int folder = hand_over_open(path, false, error);
         return folder >= 0 && hand_over(folder, path, target, error);
@@ -38,7 +39,7 @@ static bool chown_folders(const struct list *folders, const struct account *targ
 }
 
 static bool enter_cwd(const char *asked, struct list *env, struct error *error) {
-    AUTO_FREE char *path = home_expand(asked, env_get(env, "HOME"));
+    AUTO_FREE char *path = file_expand_tilde(asked, env_get(env, "HOME"));
     if (chdir(path) != 0)
         return error_set(error, ERROR_BAD_CWD,
                          "uid %u cannot enter '%s': %m; create it, or hand it over with --chown",
