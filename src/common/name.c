@@ -14,6 +14,10 @@ bool name_to_id(const char *text, id_t *id) {
     return true;
 }
 
+bool name_is_umask(const char *text) {
+    return *text && !text[strspn(text, "01234567")] && strtoul(text, NULL, 8) <= 0777;
+}
+
 bool name_is_account(const char *name) {
     AUTO_FREE char *escaped = text_escape(name, "/:");
     return *name && !strchr("-.", *name) && strlen(name) <= 250 && text_is(name, escaped);

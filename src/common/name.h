@@ -7,6 +7,9 @@
 // Decimal digits and nothing else, below the (uid_t)-1 that the kernel reads as "no change".
 bool name_to_id(const char *text, id_t *id);
 
+// Octal digits and nothing else, up to 0777.
+bool name_is_umask(const char *text);
+
 // Whatever a directory may call an account, as long as it is safe as a file name.
 bool name_is_account(const char *name);
 

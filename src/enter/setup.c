@@ -30,11 +30,10 @@ static bool read_umask(mode_t *mask, struct error *error) {
     const char *text = getenv("UMASK");
     if (!text)
         return true;
-    unsigned long value = strtoul(text, NULL, 8);
-    if (!*text || text[strspn(text, "01234567")] || value > 0777)
+    if (!name_is_umask(text))
         return error_set(error, ERROR_USAGE,
                          "UMASK is '%s'; set it to a plain octal number, such as 022", text);
-    *mask = (mode_t)value;
+    *mask = (mode_t)strtoul(text, NULL, 8);
     return true;
 }
 

@@ -32,7 +32,7 @@ static bool is_syscall(const char *word) {
 }
 
 static bool check_umask(const char *text, struct error *error) {
-    if (!*text || text[strspn(text, "01234567")] || strtoul(text, NULL, 8) > 0777)
+    if (!name_is_umask(text))
         return conf_refuse(error, "umask is not an octal mask; write one such as 077 or 007");
     return true;
 }
