@@ -85,7 +85,7 @@ static bool run(struct launch *it, struct error *error) {
     }
     if (it->request.is_member)
         link_keyring();
-    return (it->settings.program || home_prepare(&it->target, error)) &&
+    return (it->settings.program || home_prepare(&it->target, &it->plan.argv.items[0], error)) &&
            carry_out(&it->plan, &it->facts, error);
 }
 

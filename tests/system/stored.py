@@ -21,9 +21,10 @@ EVERY_KIND = pytest.mark.parametrize(
     ids=["linked-file", "linked-tree", "copied-file", "copied-tree"],
 )
 
+# It looks for its tree last, as a harness does that loads a part or starts itself again.
 TREE_PROGRAM = """#!/bin/sh
-here=$(dirname "$(readlink -f "$0")")
 eval "$1"
+here=$(dirname "$(readlink -f "$0")")
 echo "{} $(cat "$here/../data")"
 """
 

@@ -158,7 +158,7 @@ def test_a_folder_that_the_member_does_not_own(folder):
 def test_a_copied_tree_that_writes_beside_itself():
     install("v1", tree=True, copy=True)
     for _ in range(12):
-        result = usher("run", "-u", "alice", "tool", "echo precious >$here/$$")
+        result = usher("run", "-u", "alice", "tool", 'echo precious >"${0%/*}/$$"')
         assert (result.stdout, result.stderr) == ("v1 v1\n", "")
     assert launched() == "v1" and faults() == ["changed"]
     results("provision", "-u", "alice", "--remove")

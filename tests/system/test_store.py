@@ -1,5 +1,6 @@
 """install, rollback, prune and list."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -38,6 +39,11 @@ def manifest_digest(top):
 def listed(name="tool"):
     rows = json.loads(usher("list", "--json", user="stranger").stdout)["harnesses"]
     return next(row for row in rows if row["name"] == name)
+
+
+def openers_of(path):
+    found = world.run(["sh", "-c", 'find /proc/[0-9]*/fd -lname "$0"', path], user="root")
+    return found.stdout.splitlines()
 
 
 def test_a_file_is_stored_under_its_sha256():
@@ -284,6 +290,42 @@ def test_an_upgrade_during_launches_gives_each_a_whole_version(tree, copy):
         out, err = run.communicate()
         assert (run.returncode, err) == (0, "") and len(set(out.split())) == 1, out
     assert launched() == "v8"
+
+
+@EVERY_KIND
+@pytest.mark.parametrize("caller,member", [("chat", ["-u", "alice"]), ("alice", [])])
+def test_a_run_keeps_its_version_when_its_home_is_upgraded(tree, copy, caller, member):
+    install("v1", tree, copy)
+    argv = [USHER, "run", *member, "tool", "echo up; read line"]
+    run = world.spawn(argv, user=caller, stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "up\n"
+    install("v2", tree)
+    assert launched() == "v2"
+    assert run.communicate("\n") == ("v1 v1\n", "")
+
+
+@EVERY_KIND
+@pytest.mark.parametrize("next_is_tree", [False, True])
+def test_a_launch_that_waited_for_its_home_runs_what_it_provisioned(tree, copy, next_is_tree):
+    install("v1", tree, copy)
+    assert launched() == "v1"
+    install("v2", tree)
+    with open(stored.SHARE / ".tool/lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run = world.spawn([USHER, "run", "-u", "alice", "tool"])
+        world.eventually(lambda: len(openers_of(lock.name)) == 2, "a wait for the lock")
+        install("v3", next_is_tree)
+    assert run.communicate() == ("v3 v3\n", "")
+
+
+@EVERY_KIND
+def test_a_file_runs_by_its_name_in_the_home_and_a_tree_by_its_version(tree, copy):
+    digest = install("v1", tree, copy)
+    top = stored.SHARE / ".tool" / digest if copy else STORE / f"objects/{digest}.tree"
+    program = str(top / "bin/tool" if tree else stored.BINARY)
+    plan = json.loads(usher("run", "-u", "alice", "--dry-run", "--json", "tool").stdout)
+    assert (plan["program"], plan["argv"]) == (program, [program])
+    assert usher("run", "-u", "alice", "tool", 'echo "$0"; exit').stdout == program + "\n"
 
 
 @pytest.mark.parametrize("tree", [False, True])

@@ -6,6 +6,6 @@
 
 // Sets `pid` to such a process, or to 0. It is one that executes, maps, stands in or names a file
 // of the version; or one that began before the version was retired and was started as the harness,
-// since a script's interpreter shows only the path in the home.
+// since the interpreter of a one-file script shows only the path in the home.
 MUST_CHECK bool in_use(const char *harness, const struct version *version, long *pid,
                        struct error *error);

@@ -46,6 +46,14 @@ static struct spots spots_of(const struct binary *binary) {
     return spots;
 }
 
+char *binary_program(const struct binary *binary) {
+    const char *entry = binary->versions->items->entry;
+    if (!entry)
+        return text_copy(binary->places->binary);
+    AUTO_SPOTS struct spots spots = spots_of(binary);
+    return text_format("%s/%s", binary->copy ? spots.copy : spots.object, entry);
+}
+
 static bool links_to(const char *path, const char *wanted) {
     AUTO_FREE char *target = file_link_target(AT_FDCWD, path);
     return target && text_is(target, wanted);

@@ -11,6 +11,10 @@ struct binary {
     bool copy;
 };
 
+// What a run executes. A tree finds its other files from that path, at any time, so it is the
+// version's own and not the link, which an upgrade moves. A file goes by the harness's name.
+char *binary_program(const struct binary *binary);
+
 // With `deep`, a copy is compared with the store byte by byte, rather than with its stamp.
 enum fault binary_check(const struct binary *binary, bool deep);
 

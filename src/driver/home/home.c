@@ -40,7 +40,7 @@ bool home_locate(struct home_target *target, char **program, struct error *error
         return true;
     }
     AUTO_PLACES struct places places = places_of(target->harness, target->home);
-    *program = text_copy(places.binary);
+    *program = binary_program(&(struct binary){&places, &target->versions, target->copy});
     return check_folders(&places, places.binaries, error);
 }
 
@@ -71,7 +71,7 @@ static bool repair_wrapper(const struct places *places, bool force, bool *change
     return *changed = true;
 }
 
-bool home_prepare(struct home_target *target, struct error *error) {
+bool home_prepare(struct home_target *target, char **program, struct error *error) {
     if (!target->home)
         return true;
     AUTO_PLACES struct places places = places_of(target->harness, target->home);
@@ -87,6 +87,8 @@ bool home_prepare(struct home_target *target, struct error *error) {
     bool changed = false;
     if (lock < 0 || !repair_binary(target, &places, false, &changed, error))
         return false;
+    free(*program);
+    *program = binary_program(&binary);
     // The run does not go through the wrapper.
     if (!repair_wrapper(&places, false, &changed, error))
         report_notice(error->message);

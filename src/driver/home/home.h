@@ -15,8 +15,9 @@ struct home_target {
 // The path that a run will execute. Changes nothing, and fails if the harness is not in the store.
 MUST_CHECK bool home_locate(struct home_target *target, char **program, struct error *error);
 
-// Before a run: checks cheaply and repairs. Fails unless the located path is now right.
-MUST_CHECK bool home_prepare(struct home_target *target, struct error *error);
+// Before a run: checks cheaply and repairs. Fails unless the located `program` is now right. A
+// repair may meet a newer version than was located, and then replaces it.
+MUST_CHECK bool home_prepare(struct home_target *target, char **program, struct error *error);
 
 // The two admin actions. Each reports what it found as records.
 MUST_CHECK bool home_provision(struct home_target *target, bool force, bool remove,
