@@ -1,8 +1,11 @@
 """Small harnesses to install, for the tests of the store and of homes."""
 
+import contextlib
+import fcntl
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,7 @@ import world
 STORE = Path("/var/lib/usher")
 SHARE = Path("/home/alice/.local/share/usher")
 BINARY = SHARE / "tool"
+LOCK = SHARE / ".tool/lock"
 WRAPPER = Path("/home/alice/.local/bin/tool")
 
 # Each way that a home can hold a harness.
@@ -68,6 +72,28 @@ def launched(member="alice"):
     first, second = result.stdout.split()
     assert first == second
     return first
+
+
+def running(script="echo up; read line"):
+    """A run of alice's that has begun, and goes on when it is sent a line."""
+    run = world.spawn([world.USHER, "run", "-u", "alice", "tool", script], stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "up\n"
+    return run
+
+
+@contextlib.contextmanager
+def waiting_for_the_home():
+    """Gives a run of alice's and its driver's pid. It waits for the home's lock until the end."""
+
+    def drivers():
+        found = world.run(["sh", "-c", 'find /proc/[0-9]*/fd -lname "$0"', LOCK], user="root")
+        return {int(path.split("/")[2]) for path in found.stdout.split()} - {os.getpid()}
+
+    with open(LOCK) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run = world.spawn([world.USHER, "run", "-u", "alice", "tool"])
+        world.eventually(drivers, "a wait for the lock")
+        yield run, drivers().pop()
 
 
 def results(*args, user="root", status=0):

@@ -1,11 +1,8 @@
 """install, rollback, prune and list."""
 
-import fcntl
 import hashlib
 import json
 import os
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -39,11 +36,6 @@ def manifest_digest(top):
 def listed(name="tool"):
     rows = json.loads(usher("list", "--json", user="stranger").stdout)["harnesses"]
     return next(row for row in rows if row["name"] == name)
-
-
-def openers_of(path):
-    found = world.run(["sh", "-c", 'find /proc/[0-9]*/fd -lname "$0"', path], user="root")
-    return found.stdout.splitlines()
 
 
 def test_a_file_is_stored_under_its_sha256():
@@ -235,97 +227,11 @@ def test_list():
     assert "profile's program" in admin("install", "shell", "/bin/true").stderr
 
 
-@EVERY_KIND
-def test_prune_keeps_the_current_the_previous_and_the_running(tree, copy):
-    idle, running = install("v0", tree, copy), install("v1", tree)
-    (STORE / "harnesses/tool").write_text(
-        f"{(STORE / 'harnesses/tool').read_text().splitlines()[0]}\n"
-        f"{idle} 1 1 1{' bin/tool' if tree else ''}\n"
-    )
-    argv = [USHER, "run", "-u", "alice", "tool", "echo up; read line"]
-    run = world.spawn(argv, stdin=subprocess.PIPE)
-    assert run.stdout.readline() == "up\n"
-    kept = {install("v2", tree), install("v3", tree)}
-    assert f"kept {running}" in admin("prune").stdout
-    assert objects() == kept | {running} and launched() == "v3"
-    assert run.communicate("\n")[0] == "v1 v1\n"
-    assert admin("prune").stdout.endswith("1 deleted, 2 kept\n") and objects() == kept
-    stored.results("provision", "-u", "alice")
-    assert not list(stored.SHARE.rglob(f"{running}*"))
-
-
-def test_prune_keeps_a_running_program_whatever_it_calls_itself():
-    digest = admin("install", "tool", "/bin/bash").stdout.split()[-1]
-    script = "exec -a other /proc/$$/exe -c 'echo up; read line'"
-    run = world.spawn([USHER, "run", "-u", "bob", "tool", "-c", script], stdin=subprocess.PIPE)
-    assert run.stdout.readline() == "up\n"
-    install("v2"), install("v3")
-    assert admin("prune").returncode == 0 and digest in objects()
-    run.communicate("\n")
-
-
-def test_prune_keeps_what_another_harness_uses():
-    shared = install("v1", name="other")
-    install("v1"), install("v2"), install("v3")
-    assert admin("prune").returncode == 0 and shared in objects()
-
-
 def test_installs_at_once_are_all_recorded():
     argvs = [[USHER, "install", "tool", *source(f"v{n}")] for n in range(10)]
     runs = [world.spawn(argv, user="root") for argv in argvs]
     assert [run.wait() for run in runs] == [0] * 10
     assert len((STORE / "harnesses/tool").read_text().splitlines()) == 10
-
-
-@EVERY_KIND
-def test_an_upgrade_during_launches_gives_each_a_whole_version(tree, copy):
-    install("v0", tree, copy)
-    argv = [USHER, "run", "-u", "alice", "tool"]
-    runs = []
-    for number in range(1, 9):
-        runs += [world.spawn(argv) for _ in range(5)]
-        time.sleep(0.002 * number)
-        install(f"v{number}", tree)
-    for run in runs:
-        out, err = run.communicate()
-        assert (run.returncode, err) == (0, "") and len(set(out.split())) == 1, out
-    assert launched() == "v8"
-
-
-@EVERY_KIND
-@pytest.mark.parametrize("caller,member", [("chat", ["-u", "alice"]), ("alice", [])])
-def test_a_run_keeps_its_version_when_its_home_is_upgraded(tree, copy, caller, member):
-    install("v1", tree, copy)
-    argv = [USHER, "run", *member, "tool", "echo up; read line"]
-    run = world.spawn(argv, user=caller, stdin=subprocess.PIPE)
-    assert run.stdout.readline() == "up\n"
-    install("v2", tree)
-    assert launched() == "v2"
-    assert run.communicate("\n") == ("v1 v1\n", "")
-
-
-@EVERY_KIND
-@pytest.mark.parametrize("next_is_tree", [False, True])
-def test_a_launch_that_waited_for_its_home_runs_what_it_provisioned(tree, copy, next_is_tree):
-    install("v1", tree, copy)
-    assert launched() == "v1"
-    install("v2", tree)
-    with open(stored.SHARE / ".tool/lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        run = world.spawn([USHER, "run", "-u", "alice", "tool"])
-        world.eventually(lambda: len(openers_of(lock.name)) == 2, "a wait for the lock")
-        install("v3", next_is_tree)
-    assert run.communicate() == ("v3 v3\n", "")
-
-
-@EVERY_KIND
-def test_a_file_runs_by_its_name_in_the_home_and_a_tree_by_its_version(tree, copy):
-    digest = install("v1", tree, copy)
-    top = stored.SHARE / ".tool" / digest if copy else STORE / f"objects/{digest}.tree"
-    program = str(top / "bin/tool" if tree else stored.BINARY)
-    plan = json.loads(usher("run", "-u", "alice", "--dry-run", "--json", "tool").stdout)
-    assert (plan["program"], plan["argv"]) == (program, [program])
-    assert usher("run", "-u", "alice", "tool", 'echo "$0"; exit').stdout == program + "\n"
 
 
 @pytest.mark.parametrize("tree", [False, True])

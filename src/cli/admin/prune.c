@@ -1,11 +1,11 @@
 #include "cli/admin/admin.h"
-#include "cli/admin/in_use.h"
 #include "cli/admin/store_write.h"
 #include "cli/commands.h"
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/report.h"
 #include "common/text.h"
+#include "store/in_use.h"
 #include "store/tree.h"
 
 #include <fcntl.h>

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "driver/home/stamp.h"
 #include "store/copy.h"
+#include "store/in_use.h"
 #include "store/tree.h"
 
 #include <fcntl.h>
@@ -158,6 +159,12 @@ static bool remove_tree_copy(const struct places *places, const char *digest, st
     AUTO_FREE char *copy = text_format("%s/%s", places->own, digest);
     AUTO_FREE char *stamp = text_format(TREE_STAMP, copy);
     AUTO_FREE char *draft = text_format("%s/" DRAFT, places->own);
+    long user = in_use_by_own_account(digest);
+    if (user) {
+        AUTO_FREE char *notice = text_format("%s stays, since process %ld is using it", copy, user);
+        report_notice(notice);
+        return true;
+    }
     bool removed = stamp_holds(stamp, copy, digest) && !stamp_has_more(stamp)
                        ? (rename(copy, draft) == 0 || places_cannot_write(draft, error)) &&
                              tree_remove(draft, error)

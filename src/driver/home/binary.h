@@ -21,7 +21,7 @@ enum fault binary_check(const struct binary *binary, bool deep);
 // The rest need the lock. A copy that is right, and lacks only its stamp, is kept.
 MUST_CHECK bool binary_repair(const struct binary *binary, bool deep, struct error *error);
 
-// Deletes the copies of trees that the store no longer has, which no run can be using.
+// Deletes the copies of trees that the store no longer has. Here and below, one in use stays.
 MUST_CHECK bool binary_tidy(const struct binary *binary, struct error *error);
 
 // Deletes what usher made and nobody has changed since.

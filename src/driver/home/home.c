@@ -50,12 +50,8 @@ static bool repair_binary(struct home_target *target, const struct places *place
     const struct binary binary = {places, &target->versions, target->copy};
     if (!find_current(target, error))
         return false;
-    if (binary_check(&binary, false) || (deep && binary_check(&binary, true))) {
-        if (!binary_repair(&binary, deep, error))
-            return false;
-        *changed = true;
-    }
-    return binary_tidy(&binary, error);
+    *changed = binary_check(&binary, false) || (deep && binary_check(&binary, true));
+    return !*changed || binary_repair(&binary, deep, error);
 }
 
 static bool repair_wrapper(const struct places *places, bool force, bool *changed,
@@ -89,7 +85,9 @@ bool home_prepare(struct home_target *target, char **program, struct error *erro
         return false;
     free(*program);
     *program = binary_program(&binary);
-    // The run does not go through the wrapper.
+    // The run needs neither of these.
+    if (!binary_tidy(&binary, error))
+        report_notice(error->message);
     if (!repair_wrapper(&places, false, &changed, error))
         report_notice(error->message);
     if (changed)
@@ -146,6 +144,7 @@ bool home_provision(struct home_target *target, bool force, bool remove, struct 
     AUTO_CLOSE int lock = places_lock(&places, error);
     bool changed = false;
     if (lock < 0 || !repair_binary(target, &places, true, &changed, error) ||
+        !binary_tidy(&(struct binary){&places, &target->versions, target->copy}, error) ||
         !repair_wrapper(&places, force, &changed, error))
         return false;
     if (changed)

@@ -17,6 +17,7 @@ enum {
     MOST_ASIDE = 9,        // so that a copy which keeps changing cannot fill the disk
     LOCK_WAIT_MS = 240000, // another launch may be copying a large tree to a slow home
     LOCK_RETRY_MS = 5,
+    LOCK_ATTEMPTS = 10,
 };
 
 struct places places_of(const char *harness, const char *home) {
@@ -106,14 +107,30 @@ static bool await_lock(int fd, const char *path, struct error *error) {
     return true;
 }
 
+static bool is_at(int fd, const char *path) {
+    struct stat held;
+    struct stat named;
+    return fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino;
+}
+
+// `provision --remove` deletes the lock and its folder, and whoever waited for it must start over.
 int places_lock(const struct places *places, struct error *error) {
     AUTO_FREE char *path = text_format("%s/lock", places->own);
-    if (!clear_way(places, places->own, S_IFDIR, error) || !folder_make(places->own, error) ||
-        !clear_way(places, path, S_IFREG, error))
-        return -1;
-    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd >= 0 ? await_lock(fd, path, error) : places_cannot_write(path, error))
-        return fd;
-    cleanup_fd(&fd);
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+        if (!clear_way(places, places->own, S_IFDIR, error) || !folder_make(places->own, error) ||
+            !clear_way(places, path, S_IFREG, error))
+            return -1;
+        int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        if (fd < 0 && errno == ENOENT)
+            continue;
+        bool locked = fd >= 0 ? await_lock(fd, path, error) : places_cannot_write(path, error);
+        if (locked && is_at(fd, path))
+            return fd;
+        cleanup_fd(&fd);
+        if (!locked)
+            return -1;
+    }
+    error_format(error, ERROR_PROVISION_FAILED, "%s keeps being deleted; end what deletes it",
+                 path);
     return -1;
 }

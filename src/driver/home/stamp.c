@@ -58,5 +58,5 @@ bool stamp_write(const char *stamp, const char *copy, const char *digest, struct
     AUTO_FREE char *now = describe(copy, digest);
     // The kernel's clock for files is coarse: a write in the same tick would keep the ctime.
     poll(NULL, 0, CLOCK_TICK_MS);
-    return (now && file_replace(stamp, now, 0600)) || places_cannot_write(stamp, error);
+    return !now || file_replace(stamp, now, 0600) || places_cannot_write(stamp, error);
 }

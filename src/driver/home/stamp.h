@@ -14,5 +14,7 @@ bool stamp_holds(const char *stamp, const char *copy, const char *digest);
 // Whether there is a stamp at this path, rather than nothing or something else.
 bool stamp_exists(const char *stamp);
 
+// A tree that cannot be walked, as when a running harness deletes a file of its own in it, gets no
+// stamp. That is no error: the next launch compares it with the store again.
 MUST_CHECK bool stamp_write(const char *stamp, const char *copy, const char *digest,
                             struct error *error);
