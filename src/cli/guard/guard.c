@@ -132,6 +132,13 @@ static void begin_draining(struct guard *guard) {
     guard->phase = DRAINING;
 }
 
+// A stop that came first allowed only for a root phase that hangs. Now there is a tree to sweep.
+static void on_forked(struct guard *guard, pid_t harness) {
+    guard->harness = harness;
+    if (guard->phase == KILLING)
+        kill_tree(guard);
+}
+
 static void on_suspended(struct guard *guard, int signal) {
     bool asked = guard->asked_to_suspend;
     guard->asked_to_suspend = false;
@@ -150,7 +157,7 @@ static void hear_keeper(struct guard *guard) {
     int suspended_by = 0;
     while (!guard->keeper_reported && launch_hear(&guard->child, &message, &gone)) {
         if (message.word == KEEPER_FORKED)
-            guard->harness = message.value;
+            on_forked(guard, message.value);
         if (message.word == KEEPER_SUSPENDED)
             suspended_by = message.value;
         if (message.word == KEEPER_ENDED) {
