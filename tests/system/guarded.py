@@ -45,6 +45,10 @@ class Run:
         assert [name for name in names if name in ("exited", "error")] == names[-1:] != []
         return self.events[-1]
 
+    def has_started(self):
+        """After finish."""
+        return any(event["event"] == "started" for event in self.events)
+
     def assert_nothing_left(self):
         """Straight after usher has exited, with no waiting."""
         assert world.processes(self.account) + world.processes("chat") == []

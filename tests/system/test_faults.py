@@ -1,6 +1,7 @@
 """The faults that other setuid launchers have shipped. SECURITY.md names each test."""
 
 import ctypes
+import itertools
 import os
 import pwd
 import re
@@ -334,21 +335,26 @@ def test_a_stranger_learns_nothing():
 def test_no_process_is_dumpable_before_the_harness():
     """The owner of /proc/PID/mem is root unless the process is dumpable."""
     assert os.stat(world.DRIVER).st_mode & 0o7777 == 0o711
-    tracer = ["strace", "-f", "-o", "/dev/null", "-u", "chat"]
-    pause = ["-e", "trace=execve,chdir", "-e", "inject=execve,chdir:delay_enter=300ms"]
-    process = world.spawn([*tracer, *pause, *direct()], user="root")
-    owners = {}
-    while process.poll() is None:
-        for pid in world.processes("alice"):
-            try:
-                name = world.status_of(pid)["Name"]
-                owner = os.stat(f"/proc/{pid}/mem").st_uid
-                if name == world.status_of(pid)["Name"]:
-                    owners.setdefault(name, []).append(owner)
-            except (OSError, TypeError):
-                pass
-    # The last look at each may have fallen inside the exec that ended it.
-    assert set(owners["usher-root"][:-5]) == set(owners["usher-driver"][:-5]) == {0}
+    trace = write("/run/trace", "")
+    # usher-root enters the home after the switch, and the driver makes folders before its exec.
+    tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=chdir,mkdir,mkdirat"]
+    pause = ["-e", "inject=chdir,mkdir,mkdirat:signal=STOP"]
+    argv = direct(harness="shell", words=("--", "-c", ":"))
+    process = world.spawn([*tracer, *pause, *argv], user="root")
+    owners = set()
+    for seen in itertools.count():
+
+        def next_stop():
+            return re.findall(r"(\d+) +--- stopped by", trace.read_text())[seen:]
+
+        world.eventually(lambda: process.poll() is not None or next_stop())
+        if not next_stop():
+            break
+        pid = int(next_stop()[0])
+        if name := world.process_names("alice").get(pid):
+            owners.add((name, os.stat(f"/proc/{pid}/mem").st_uid))
+        os.kill(pid, signal.SIGCONT)
+    assert owners == {("usher-root", 0), ("usher-driver", 0)}
 
 
 @pytest.mark.parametrize("options", [[], ["-u", "alice", "--exec"], ["--guard"], ["-u", "alice"]])

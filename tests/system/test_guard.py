@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -19,7 +20,7 @@ ESCAPES = """
 trap '' TERM HUP
 sleep 999 &
 setsid sleep 999 &
-( (setsid sleep 999 &) & )
+( (setsid sleep 999 &) & wait )
 (sleep 999 >/dev/null 2>&1 &)
 setsid sh -c 'sleep 999 & wait' &
 until [ "$(pgrep -c -u "$(id -u)" -x sleep)" = 5 ]; do :; done
@@ -74,16 +75,30 @@ def test_a_harness_may_use_its_grace_even_if_it_was_stopped(member, pause):
 
 @EITHER
 def test_a_timeout(member):
-    run = Run("trap '' TERM; setsid sleep 999", "--timeout", "1s", "--grace", "0", member=member)
-    end = run.finish()
-    assert (run.process.returncode, end["reason"]) == (124, "timeout") and end["seconds"] >= 1
-    run.assert_nothing_left()
+    def attempt(seconds):
+        script = "trap '' TERM; setsid sleep 999"
+        run = Run(script, "--timeout", f"{seconds}s", "--grace", "0", member=member)
+        end = run.finish()
+        assert (run.process.returncode, end["reason"]) == (124, "timeout")
+        assert end["seconds"] >= int(seconds)
+        return run if run.has_started() else run.await_nothing_left()
+
+    world.with_time_to_begin(attempt).assert_nothing_left()
 
 
 def test_a_timeout_comes_though_usher_is_suspended():
-    run = Run("echo up; read x", "--timeout", "2").expect("up")
-    run.process.send_signal(signal.SIGSTOP)
-    assert run.finish()["reason"] == "timeout"
+    def attempt(seconds):
+        soonest = time.monotonic() + int(seconds)
+        run = Run("echo up; read x", "--timeout", seconds)
+        began = run.process.stdout.readline() == "up\n"
+        os.kill(run.process.pid, signal.SIGSTOP)
+        in_time = began and time.monotonic() < soonest
+        if not in_time:
+            os.kill(run.process.pid, signal.SIGCONT)
+        assert run.finish()["reason"] == "timeout"
+        return in_time or None
+
+    world.with_time_to_begin(attempt)
 
 
 @EITHER
@@ -95,17 +110,25 @@ def test_sigkill_of_usher_kills_the_tree_without_grace(member, kill):
     run.await_nothing_left()
 
 
+@pytest.fixture
+def limited_member():
+    """The kernel counts nproc by uid across namespaces, so the uid is this world's alone."""
+    uid = 20000 + os.stat("/proc/self/ns/pid").st_ino % 30000
+    world.sh(f"useradd -m -u {uid} -G chat-members limited")
+    limit = write("/etc/security/limits.d/test.conf", "limited - nproc 500\n")
+    yield "limited"
+    limit.unlink()
+    world.kill_processes("limited")
+    world.sh("userdel -r limited")
+
+
 @pytest.mark.parametrize("manner", ["sleeping", "spinning"])
-def test_a_fork_loop(manner):
+def test_a_fork_loop(manner, limited_member):
     write("/srv/loop.pl", FORK_LOOP)
-    limit = write("/etc/security/limits.d/test.conf", "alice - nproc 500\n")
-    try:
-        # Loop and keeper compete for one processor, which leaves the others to other tests.
-        one = {max(os.sched_getaffinity(0))}
-        how = {"preexec_fn": lambda: os.sched_setaffinity(0, one)}
-        run = Run(f"exec perl /srv/loop.pl {manner}", "--grace", "0", **how).expect("full")
-    finally:
-        limit.unlink()
+    # Loop and keeper compete for one processor, which leaves the others to other tests.
+    one = {max(os.sched_getaffinity(0))}
+    how = {"member": limited_member, "preexec_fn": lambda: os.sched_setaffinity(0, one)}
+    run = Run(f"exec perl /srv/loop.pl {manner}", "--grace", "0", **how).expect("full")
     run.process.terminate()
     end = run.finish()
     assert end["survivors"] == 0 and end["leftovers"] >= 400
@@ -251,6 +274,20 @@ def test_a_stop_does_not_wait_for_a_root_phase_that_hangs():
     assert len(run.events) == 1 and not os.path.exists("/home/alice/ran")
 
 
+def test_a_keeper_that_begins_after_the_stop_has_time_to_end():
+    trace = write("/run/trace", "")
+    tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=getsid,wait4"]
+    delays = ["-e", "inject=getsid:signal=STOP", "-e", "inject=wait4:delay_enter=2s:when=1"]
+    process = world.spawn([*tracer, *delays, *shell("touch ran")], user="root")
+    keeper = eventually(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()))[1]
+    front = int(status_of(keeper)["PPid"])
+    os.kill(front, signal.SIGTERM)
+    eventually(lambda: not int((status_of(front) or {}).get("ShdPnd", "0"), 16), "the stop")
+    os.kill(int(keeper), signal.SIGCONT)
+    assert (process.communicate()[1], process.returncode) == ("", -signal.SIGTERM)
+    assert not os.path.exists("/home/alice/ran")
+
+
 @EITHER
 def test_a_killed_keeper_takes_the_harness_with_it_and_is_reported(member):
     run = Run("trap '' TERM HUP; echo up; exec sleep 999", member=member).expect("up")
@@ -337,8 +374,8 @@ def test_keep_background_returns_when_the_harness_does(member):
     )
     end = run.finish()
     assert (end["status"], end["leftovers"]) == (0, 2)
-    eventually(lambda: len(processes(run.account)) == 1, "SIGPIPE for the writer")
-    assert status_of(processes(run.account)[0])["Name"] == "sleep"
+    names = world.process_names
+    eventually(lambda: [*names(run.account).values()] == ["sleep"], "SIGPIPE for the writer alone")
 
 
 def test_keep_background_keeps_nothing_after_a_stop():

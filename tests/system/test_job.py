@@ -24,7 +24,22 @@ def project(clean_slate):
 
 def job(*args, **how):
     """The report, whose `ok` must agree with the exit status, after a job that left nothing."""
-    result = usher("job", *WHERE, *args, **how)
+    return report_of(usher("job", *WHERE, *args, **how))
+
+
+def timed_job(has_begun, *args, **how):
+    """The same for a job whose timeout must come after `has_begun` is true."""
+
+    def attempt(seconds):
+        result = usher("job", *WHERE, "--timeout", seconds, *args, **how)
+        if has_begun():
+            return report_of(result)
+        eventually(lambda: not processes("alice") + processes("chat"))
+
+    return world.with_time_to_begin(attempt)
+
+
+def report_of(result):
     assert result.stdout.count("\n") == 1, result.stderr
     report = json.loads(result.stdout)
     assert result.returncode == (0 if report["ok"] else 1)
@@ -59,8 +74,14 @@ class TestWithClaude:
     def test_a_job_that_does_not(self):
         assert outcome(self.ask("RUN<<true>>", "--test", "auto")) == (False, "passed", "failed")
 
-    def test_a_job_that_times_out(self):
-        report = self.ask("HANG", "--test", "auto", "--timeout", "3s")
+    def test_a_job_that_times_out(self, mock):
+        earlier = len(mock.requests())
+
+        def has_asked():
+            return any(request.get("tools") for request in mock.requests()[earlier:])
+
+        args = ["--test", "auto", "claude", "-p", "--output-format", "json"]
+        report = timed_job(has_asked, *args, env=self.env, input="HANG")
         assert outcome(report) == (False, "timed-out", "skipped")
 
     def test_a_job_that_is_not_logged_in(self):
@@ -159,7 +180,8 @@ def test_the_tests_run_under_the_same_restrictions(how):
 
 
 def test_tests_that_time_out_or_cannot_start():
-    report = job("--timeout", "2s", "--test", "setsid sleep 99 & sleep 99", "shell", "-c", "true")
+    test = "setsid sleep 99 & touch begun; sleep 99"
+    report = timed_job((PROJECT / "begun").exists, "--test", test, "shell", "-c", "true")
     assert outcome(report) == (False, "passed", "timed-out")
     report = job("--test", "true", "shell", "-c", "rm -r ../project")
     assert outcome(report) == (False, "passed", "failed")

@@ -8,6 +8,7 @@ import random
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -80,8 +81,12 @@ def test_a_stalled_reader_slows_the_harness_and_not_a_stop(kind):
 
 @pytest.mark.parametrize("script", ["yes", "head -c 100000 /dev/zero"])
 def test_a_stalled_reader_does_not_delay_a_timeout(script):
-    run = Run(script, "--timeout", "1")
-    assert (run.finish()["reason"], run.process.returncode) == ("timeout", 124)
+    def attempt(seconds):
+        run = Run(script, "--timeout", seconds)
+        assert (run.finish()["reason"], run.process.returncode) == ("timeout", 124)
+        return run.events[-1]["truncated"] or None
+
+    world.with_time_to_begin(attempt)
 
 
 @EITHER
@@ -155,10 +160,11 @@ def test_the_events_of_a_first_and_a_second_run(member):
     argv = [USHER, "run", *(["-u", member] if member else []), "--status-fd", "2"]
     argv += ["--id", b'r "1"\n\xff', "stored", "-c", "echo $$; exit 3"]
     for first in ([{"event": "provisioned", "harness": "stored"}], []):
+        began = time.monotonic()
         result = world.run(argv, user="chat" if member else "owner")
         events = [json.loads(line) for line in result.stderr.splitlines()]
         assert {event.pop("id") for event in events} == {'r "1"\n\ufffd'}
-        assert 0 <= events[-1].pop("seconds") < 60
+        assert 0 <= events[-1].pop("seconds") <= time.monotonic() - began + 0.001
         who = {"pid": int(result.stdout), "member": member or "owner", "harness": "stored"}
         end = {"status": 3, "reason": "exit", "leftovers": 0, "survivors": 0, "truncated": False}
         assert events == [*first, {"event": "started", **who}, {"event": "exited", **end}]
@@ -206,26 +212,35 @@ def test_a_caller_that_stops_reading_events_keeps_its_run():
 @pytest.mark.parametrize("stalled", ["events", "stderr"])
 def test_a_reader_of_ushers_own_lines_does_not_delay_a_timeout(stalled):
     world.sh("usher install tool /bin/sh")
-    world.write("/home/alice/.local/bin/tool", "not the wrapper", owner="alice")
-    reader, full = os.pipe()
-    size = fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 4096)
-    os.write(full, bytes(size))
-    options = ["--status-fd", str(full)] if stalled == "events" else []
-    argv = [world.USHER, "run", "-u", "alice", "--timeout", "2", *options, "tool", "-c"]
-    how = {"pass_fds": [full]} if options else {"stderr": full}
-    process = world.spawn([*argv, "echo up; exec sleep 999"], **how)
-    os.close(full)
-    assert process.stdout.readline() == "up\n"
-    world.eventually(lambda: not world.processes("alice"), "the timeout")
-    with open(reader, "rb") as late:
-        lines = late.read()[size:].splitlines()
-    assert process.wait() == 124
-    if options:
+
+    def attempt(seconds):
+        world.empty_home("alice")
+        world.write("/home/alice/.local/bin/tool", "not the wrapper", owner="alice")
+        reader, full = os.pipe()
+        size = os.write(full, bytes(fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 4096)))
+        options = ["--status-fd", str(full)] if stalled == "events" else []
+        argv = [world.USHER, "run", "-u", "alice", "--timeout", seconds, *options, "tool", "-c"]
+        how = {"pass_fds": [full]} if options else {"stderr": full}
+        process = world.spawn([*argv, "echo up; exec sleep 999"], **how)
+        os.close(full)
+        began = process.stdout.readline() == "up\n"
+        world.eventually(lambda: not world.processes("alice"), "the timeout", seconds=60)
+        with open(reader, "rb") as late:
+            lines = late.read()[size:].splitlines()
+        assert process.wait() == 124
+        # After a timeout usher waits only so long for a reader.
+        return lines if began and (lines or not options) else None
+
+    lines = world.with_time_to_begin(attempt)
+    if stalled == "events":
         assert [json.loads(line)["event"] for line in lines] == ["provisioned", "started", "exited"]
 
 
 def test_output_that_a_stop_does_not_wait_for_is_told_of():
-    run = Run("trap 'head -c 100000 /dev/zero; exit' TERM; echo up; read x").expect("up")
+    script = "trap 'head -c 100000 /dev/zero; exit' TERM; echo up; read x"
+    run = Run(script, "--grace", "1h").expect("up")
+    pid = run.started()["pid"]
+    eventually(lambda: world.status_of(pid)["State"][0] == "S")
     run.process.terminate()
     assert run.finish()["truncated"] and "dropped" in run.process.stderr.read()
 
@@ -234,7 +249,8 @@ def test_output_that_a_stop_does_not_wait_for_is_told_of():
 def test_usher_ends_though_its_last_lines_are_never_read(member, status):
     reader, full = os.pipe()
     os.write(full, bytes(fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 4096)))
-    argv = shell("sleep 999", "--timeout", "1", "--status-fd", "2", member=member)
+    timeout = ["--timeout", "1"] if status == 124 else []
+    argv = shell("sleep 999", *timeout, "--status-fd", "2", member=member)
     assert world.run(argv, stderr=full).returncode == status
     os.close(reader)
     os.close(full)

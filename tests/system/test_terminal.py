@@ -73,8 +73,7 @@ class Pane:
 
     def process(self, name):
         def find():
-            statuses = filter(None, map(status_of, processes(self.account)))
-            return [int(status["Pid"]) for status in statuses if status["Name"] == name]
+            return [pid for pid, its in world.process_names(self.account).items() if its == name]
 
         return eventually(find, name)[0]
 
@@ -151,14 +150,19 @@ def test_ctrl_z_then_fg(either, form):
 
 
 def test_ctrl_z_then_bg(pane):
+    # Builtins only: a Ctrl-Z that meets dash inside vfork stops nothing that a parent can see.
+    world.sh("mkfifo -m 666 /home/alice/go")
     pane.type(
-        "$U shell -c 'echo up; until [ -e go ]; do sleep 0.1; done; echo on; read x; echo =$x'"
+        "$U shell -c 'exec 3<>go; echo up; read x <&3; echo on; read x <&3; read x; echo =$x'"
     )
     pane.sees("^up")
     pane.keys("C-z")
     pane.sees("Stopped")
     pane.type("set -b; bg")
-    write("/home/alice/go", "")
+    with open("/home/alice/go", "w", buffering=1) as go:
+        print(file=go)
+        pane.sees(r"on *$")
+        print(file=go)
     pane.sees(r"on *\n(.|\n)*Stopped")  # it ran in the background until it wanted the keyboard
     pane.type("fg")
     harness = pane.process("sh")
@@ -170,8 +174,8 @@ def test_ctrl_z_then_bg(pane):
 def test_a_run_started_in_the_background_leaves_the_keyboard_alone(pane):
     pane.type("$U shell -c 'echo up; until [ -e go ]; do sleep 0.1; done; read x; echo =$x' &")
     pane.sees("up *$")
-    pane.type("echo $((6 * 7)); fg")
-    pane.sees("42")
+    pane.type("echo :$((6 * 7)):; fg")
+    pane.sees(":42:")
     write("/home/alice/go", "")
     pane.type("typed")
     pane.sees("^=typed")
@@ -237,8 +241,13 @@ def test_output_in_a_pipeline_is_not_translated(pane):
 
 
 def test_a_neighbour_in_the_pipeline_keeps_the_keyboard(pane):
-    pane.type("$U shell -c 'echo up; sleep 999' | { head -1; read x </dev/tty; echo =$x; }")
+    def is_reading():
+        readers = [pid for pid, name in world.process_names("owner").items() if name == "sed"]
+        return readers and state(readers[0]) == "S"
+
+    pane.type("$U shell -c 'echo up; sleep 999' | { head -1; sed 's/^/=/;q' </dev/tty; }")
     pane.sees("^up")
+    eventually(is_reading)
     pane.type("typed")
     pane.sees("^=typed")
 
@@ -262,8 +271,8 @@ def test_a_harness_with_piped_input_can_ask_on_its_terminal(pane):
 
 def test_a_kept_descriptor_reads_nothing_afterwards(pane):
     spy = "exec 3<&0; (until [ -e go ]; do sleep 0.05; done; cat <&3 >heard; touch over) &"
-    pane.type(f"$U --keep-background shell -c '{spy}'")
-    assert pane.status() == 0
+    pane.type(f"$U --keep-background shell -c '{spy}'; echo ended=$?")
+    assert pane.sees(r"^ended=(\d+)")[1] == "0"
     pane.type("sleep 999")
     pane.type("a password")
     pane.sees("a password")

@@ -168,6 +168,16 @@ def eventually(condition, what="the condition", seconds=30):
     return value
 
 
+def with_time_to_begin(attempt):
+    """A timeout counts from the launch, so on a busy machine it can come before what it is meant to
+    cut short. `attempt` takes the timeout, gives None for such a run, and then gets a longer one.
+    """
+    for seconds in (1, 3, 9, 27):
+        if (result := attempt(str(seconds))) is not None:
+            return result
+    raise AssertionError("it never began before its timeout")
+
+
 def status_of(pid):
     """A process's /proc/PID/status as a dict, or None once it has gone."""
     try:
@@ -182,6 +192,11 @@ def processes(user):
     uid = str(pwd.getpwnam(user).pw_uid)
     found = ((pid, status_of(pid)) for pid in os.listdir("/proc") if pid.isdigit())
     return [int(pid) for pid, status in found if status and status["Uid"].split()[0] == uid]
+
+
+def process_names(user):
+    """The account's processes, as {pid: name}."""
+    return {pid: status["Name"] for pid in processes(user) if (status := status_of(pid))}
 
 
 def kill_processes(user):
