@@ -90,7 +90,12 @@ bool in_use(const char *harness, const struct version *version, long *pid, struc
     return true;
 }
 
-long in_use_by_own_account(const char *digest) {
+static bool has_title(const char *pid, const char *title) {
+    AUTO_FREE char *words = read_proc(pid, "cmdline", NULL);
+    return words && text_is(words, title);
+}
+
+long in_use_by_own_account(const char *digest, const char *title) {
     AUTO_LIST struct list names = {0};
     file_list(AT_FDCWD, "/proc", &names);
     for (size_t i = 0; i < names.count; i++) {
@@ -98,7 +103,8 @@ long in_use_by_own_account(const char *digest) {
         struct stat status;
         id_t number;
         if (name_to_id(names.items[i], &number) && stat(folder, &status) == 0 &&
-            status.st_uid == geteuid() && mentions(names.items[i], digest))
+            status.st_uid == geteuid() &&
+            (mentions(names.items[i], digest) || (title && has_title(names.items[i], title))))
             return number;
     }
     return 0;

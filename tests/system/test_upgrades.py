@@ -129,10 +129,18 @@ def test_remove_leaves_a_running_harness_its_files(tree, copy):
     install("v1", tree, copy)
     run = stored.running()
     (row,) = stored.results("provision", "-u", "alice", "--remove")
-    assert any("is using it" in note for note in row["notes"]) == (tree and copy)
+    assert any("may be using it" in note for note in row["notes"]) == (tree and copy)
     assert run.communicate("\n") == ("v1 v1\n", "")
     stored.results("provision", "-u", "alice", "--remove")
     assert not stored.SHARE.exists()
+
+
+def test_remove_leaves_a_harness_that_shows_only_its_name_its_files():
+    install("v1", tree=True, copy=True)
+    script = '($data = $ARGV[0]) =~ s,bin/tool,data,; $0 = "tool"; $| = 1; print "up\\n"; <STDIN>;'
+    run = stored.running(f"exec perl -e '{script} exec cat, $data' $0")
+    stored.results("provision", "-u", "alice", "--remove")
+    assert run.communicate("\n") == ("v1", "")
 
 
 def test_another_members_run_does_not_hold_up_remove():
@@ -154,6 +162,15 @@ def test_a_launch_goes_on_when_the_lock_that_it_waited_for_is_removed():
     os.kill(driver, signal.SIGCONT)
     assert run.communicate() == ("v2 v2\n", "")
     assert stored.faults() == []
+
+
+def test_a_launch_goes_on_when_a_folder_that_it_has_just_made_is_removed():
+    install("v1")
+    trace = ["strace", "-f", "-o", "/run/trace", "-u", "chat", "-P", stored.LOCK.parent]
+    gone = ["-e", "inject=/mkdir:error=ENOENT:when=1"]
+    result = world.run([*trace, *gone, USHER, "run", "-u", "alice", "tool"], user="root")
+    assert "INJECTED" in world.Path("/run/trace").read_text()
+    assert (result.stdout, result.stderr) == ("v1 v1\n", "")
 
 
 def test_an_old_copy_that_cannot_be_tidied_stops_provision_and_not_a_run():

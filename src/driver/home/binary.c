@@ -159,17 +159,23 @@ static bool remove_tree_copy(const struct places *places, const char *digest, st
     AUTO_FREE char *copy = text_format("%s/%s", places->own, digest);
     AUTO_FREE char *stamp = text_format(TREE_STAMP, copy);
     AUTO_FREE char *draft = text_format("%s/" DRAFT, places->own);
-    long user = in_use_by_own_account(digest);
-    if (user) {
-        AUTO_FREE char *notice = text_format("%s stays, since process %ld is using it", copy, user);
-        report_notice(notice);
-        return true;
-    }
     bool removed = stamp_holds(stamp, copy, digest) && !stamp_has_more(stamp)
                        ? (rename(copy, draft) == 0 || places_cannot_write(draft, error)) &&
                              tree_remove(draft, error)
                        : places_move_aside(copy, places->binary, error);
     return removed && (!stamp_exists(stamp) || tree_remove(stamp, error));
+}
+
+// A process's title does not tell its version. That matters only when all versions go, since prune
+// has already kept each one that such a process may have.
+static bool must_stay(const struct places *places, const char *digest, bool all_go) {
+    long user = in_use_by_own_account(digest, all_go ? places->harness : NULL);
+    if (!user)
+        return false;
+    AUTO_FREE char *notice =
+        text_format("%s/%s stays, since process %ld may be using it", places->own, digest, user);
+    report_notice(notice);
+    return true;
 }
 
 static bool remove_tree_copies(const struct places *places, const struct versions *kept,
@@ -179,7 +185,8 @@ static bool remove_tree_copies(const struct places *places, const struct version
     bool removed = tree_remove(draft, error);
     file_list(AT_FDCWD, places->own, &names);
     for (size_t i = 0; removed && i < names.count; i++)
-        if (store_is_digest(names.items[i]) && !is_in_store(kept, names.items[i]))
+        if (store_is_digest(names.items[i]) && !is_in_store(kept, names.items[i]) &&
+            !must_stay(places, names.items[i], kept->count == 0))
             removed = remove_tree_copy(places, names.items[i], error);
     return removed;
 }

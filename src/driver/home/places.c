@@ -116,9 +116,14 @@ static bool is_at(int fd, const char *path) {
 // `provision --remove` deletes the lock and its folder, and whoever waited for it must start over.
 int places_lock(const struct places *places, struct error *error) {
     AUTO_FREE char *path = text_format("%s/lock", places->own);
+    error_format(error, ERROR_PROVISION_FAILED, "%s keeps being deleted; end what deletes it",
+                 path);
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-        if (!clear_way(places, places->own, S_IFDIR, error) || !folder_make(places->own, error) ||
-            !clear_way(places, path, S_IFREG, error))
+        if (!clear_way(places, places->own, S_IFDIR, error))
+            return -1;
+        if (!folder_make(places->own, error))
+            continue;
+        if (!clear_way(places, path, S_IFREG, error))
             return -1;
         int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
         if (fd < 0 && errno == ENOENT)
@@ -130,7 +135,5 @@ int places_lock(const struct places *places, struct error *error) {
         if (!locked)
             return -1;
     }
-    error_format(error, ERROR_PROVISION_FAILED, "%s keeps being deleted; end what deletes it",
-                 path);
     return -1;
 }
