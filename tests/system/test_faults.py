@@ -1,7 +1,6 @@
 """The faults that other setuid launchers have shipped. SECURITY.md names each test."""
 
 import ctypes
-import itertools
 import os
 import pwd
 import re
@@ -332,29 +331,27 @@ def test_a_stranger_learns_nothing():
     assert len(answers) == 1 and answers.pop()[0] == 125
 
 
-def test_no_process_is_dumpable_before_the_harness():
-    """The owner of /proc/PID/mem is root unless the process is dumpable."""
+@pytest.mark.parametrize(
+    "name,call,path",
+    [
+        ("usher-root", "chdir", "/home/alice"),
+        ("usher-root", "execve", world.DRIVER),
+        ("usher-driver", "execve", PROBE),
+    ],
+)
+def test_no_process_is_dumpable_before_the_harness(name, call, path):
+    """The owner of /proc/PID/mem is root unless the process is dumpable. The call is made to fail,
+    so that the process stops as it was before it."""
     assert os.stat(world.DRIVER).st_mode & 0o7777 == 0o711
     trace = write("/run/trace", "")
-    # usher-root enters the home after the switch, and the driver makes folders before its exec.
-    tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=chdir,mkdir,mkdirat"]
-    pause = ["-e", "inject=chdir,mkdir,mkdirat:signal=STOP"]
-    argv = direct(harness="shell", words=("--", "-c", ":"))
-    process = world.spawn([*tracer, *pause, *argv], user="root")
-    owners = set()
-    for seen in itertools.count():
-
-        def next_stop():
-            return re.findall(r"(\d+) +--- stopped by", trace.read_text())[seen:]
-
-        world.eventually(lambda: process.poll() is not None or next_stop())
-        if not next_stop():
-            break
-        pid = int(next_stop()[0])
-        if name := world.process_names("alice").get(pid):
-            owners.add((name, os.stat(f"/proc/{pid}/mem").st_uid))
-        os.kill(pid, signal.SIGCONT)
-    assert owners == {("usher-root", 0), ("usher-driver", 0)}
+    tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-P", path]
+    pause = ["-e", f"inject={call}:error=EIO:signal=STOP"]
+    process = world.spawn([*tracer, *pause, *direct()], user="root")
+    pid = int(world.eventually(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()))[1])
+    assert world.process_names("alice") == {pid: name}
+    assert os.stat(f"/proc/{pid}/mem").st_uid == 0
+    os.kill(pid, signal.SIGKILL)
+    process.wait()
 
 
 @pytest.mark.parametrize("options", [[], ["-u", "alice", "--exec"], ["--guard"], ["-u", "alice"]])

@@ -275,17 +275,23 @@ def test_a_stop_does_not_wait_for_a_root_phase_that_hangs():
 
 
 def test_a_keeper_that_begins_after_the_stop_has_time_to_end():
-    trace = write("/run/trace", "")
-    tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=getsid,wait4"]
-    delays = ["-e", "inject=getsid:signal=STOP", "-e", "inject=wait4:delay_enter=2s:when=1"]
-    process = world.spawn([*tracer, *delays, *shell("touch ran")], user="root")
-    keeper = eventually(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()))[1]
-    front = int(status_of(keeper)["PPid"])
-    os.kill(front, signal.SIGTERM)
-    eventually(lambda: not int((status_of(front) or {}).get("ShdPnd", "0"), 16), "the stop")
-    os.kill(int(keeper), signal.SIGCONT)
-    assert (process.communicate()[1], process.returncode) == ("", -signal.SIGTERM)
-    assert not os.path.exists("/home/alice/ran")
+    def keeper_ended_first():
+        trace = write("/run/trace", "")
+        tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=getsid,wait4,shutdown"]
+        delays = ["-e", "inject=getsid:signal=STOP", "-e", "inject=wait4:delay_enter=2s:when=1"]
+        process = world.spawn([*tracer, *delays, *shell("touch ran")], user="root")
+        keeper = eventually(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()))[1]
+        front = int(status_of(keeper)["PPid"])
+        os.kill(front, signal.SIGTERM)
+        eventually(lambda: "shutdown(" in trace.read_text(), "the stop")
+        os.kill(int(keeper), signal.SIGCONT)
+        assert (process.communicate()[1], process.returncode) == ("", -signal.SIGTERM)
+        assert not os.path.exists("/home/alice/ran")
+        ended = re.findall(r"^(\d+) +\+\+\+", trace.read_text(), re.MULTILINE)
+        return ended.index(keeper) < ended.index(str(front))
+
+    # On a busy machine usher may give up on the root phase before there is a keeper.
+    eventually(keeper_ended_first, seconds=120)
 
 
 @EITHER

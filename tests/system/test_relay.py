@@ -228,8 +228,9 @@ def test_a_reader_of_ushers_own_lines_does_not_delay_a_timeout(stalled):
         with open(reader, "rb") as late:
             lines = late.read()[size:].splitlines()
         assert process.wait() == 124
-        # After a timeout usher waits only so long for a reader.
-        return lines if began and (lines or not options) else None
+        # The timeout may have come before usher saw the start, or its wait for a reader run out.
+        told = not options or any(b'"started"' in line for line in lines)
+        return lines if began and told else None
 
     lines = world.with_time_to_begin(attempt)
     if stalled == "events":
