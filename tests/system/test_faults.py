@@ -347,7 +347,7 @@ def test_no_process_is_dumpable_before_the_harness(name, call, path):
     tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-P", path]
     pause = ["-e", f"inject={call}:error=EIO:signal=STOP"]
     process = world.spawn([*tracer, *pause, *direct()], user="root")
-    pid = int(world.eventually(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()))[1])
+    pid = world.await_injected_stop(trace)
     assert world.process_names("alice") == {pid: name}
     assert os.stat(f"/proc/{pid}/mem").st_uid == 0
     os.kill(pid, signal.SIGKILL)

@@ -13,7 +13,7 @@ import pytest
 
 import world
 from guarded import EITHER, Run
-from world import eventually, processes, shell, status_of, write
+from world import eventually, processes, shell, state, status_of, write
 
 # Six processes that each try to get away, and say "up" once all are in place.
 ESCAPES = """
@@ -67,7 +67,7 @@ def test_a_harness_may_use_its_grace_even_if_it_was_stopped(member, pause):
     script = f"trap 'echo saved; exit 143' TERM; echo up; {pause}; read x"
     run = Run(script, "--grace", "1h", member=member).expect("up")
     pid = run.started()["pid"]
-    eventually(lambda: status_of(pid)["State"][0] == ("T" if "STOP" in pause else "S"))
+    eventually(lambda: state(pid) == ("T" if "STOP" in pause else "S"))
     run.process.terminate()
     assert (run.finish()["status"], run.process.returncode) == (143, 143)
     run.expect("saved").assert_nothing_left()
@@ -280,15 +280,15 @@ def test_a_keeper_that_begins_after_the_stop_has_time_to_end():
         tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=getsid,wait4,shutdown"]
         delays = ["-e", "inject=getsid:signal=STOP", "-e", "inject=wait4:delay_enter=2s:when=1"]
         process = world.spawn([*tracer, *delays, *shell("touch ran")], user="root")
-        keeper = eventually(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()))[1]
+        keeper = world.await_injected_stop(trace)
         front = int(status_of(keeper)["PPid"])
         os.kill(front, signal.SIGTERM)
         eventually(lambda: "shutdown(" in trace.read_text(), "the stop")
-        os.kill(int(keeper), signal.SIGCONT)
+        os.kill(keeper, signal.SIGCONT)
         assert (process.communicate()[1], process.returncode) == ("", -signal.SIGTERM)
         assert not os.path.exists("/home/alice/ran")
         ended = re.findall(r"^(\d+) +\+\+\+", trace.read_text(), re.MULTILINE)
-        return ended.index(keeper) < ended.index(str(front))
+        return ended.index(str(keeper)) < ended.index(str(front))
 
     # On a busy machine usher may give up on the root phase before there is a keeper.
     eventually(keeper_ended_first, seconds=120)
@@ -355,7 +355,7 @@ def test_suspending_usher_suspends_the_harness():
     run = Run("read x", process_group=0)
     pair = [run.process.pid, run.started()["pid"]]
     run.process.send_signal(signal.SIGTSTP)
-    eventually(lambda: all(status_of(pid)["State"][0] == "T" for pid in pair))
+    eventually(lambda: all(state(pid) == "T" for pid in pair))
     run.process.send_signal(signal.SIGCONT)
     run.process.communicate("\n")
     assert run.finish()["status"] == 0
@@ -427,7 +427,7 @@ def test_a_suspended_usher_still_notices_its_lifeline():
     run = Run("setsid sleep 999 & echo up; wait", "--lifeline", str(theirs), **how).expect("up")
     os.close(theirs)
     run.process.send_signal(signal.SIGTSTP)
-    eventually(lambda: world.status_of(run.process.pid)["State"][0] == "T", "the suspension")
+    eventually(lambda: state(run.process.pid) == "T", "the suspension")
     os.close(ours)
     assert run.finish()["reason"] == "caller-gone"
     run.assert_nothing_left()

@@ -209,6 +209,12 @@ def test_a_caller_that_stops_reading_events_keeps_its_run():
     assert run.process.returncode == 0 and processes("alice") == []
 
 
+def full_pipe():
+    """Its two ends, and how many bytes fill it."""
+    reader, writer = os.pipe()
+    return reader, writer, os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
+
+
 @pytest.mark.parametrize("stalled", ["events", "stderr"])
 def test_a_reader_of_ushers_own_lines_does_not_delay_a_timeout(stalled):
     world.sh("usher install tool /bin/sh")
@@ -216,8 +222,7 @@ def test_a_reader_of_ushers_own_lines_does_not_delay_a_timeout(stalled):
     def attempt(seconds):
         world.empty_home("alice")
         world.write("/home/alice/.local/bin/tool", "not the wrapper", owner="alice")
-        reader, full = os.pipe()
-        size = os.write(full, bytes(fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 4096)))
+        reader, full, size = full_pipe()
         options = ["--status-fd", str(full)] if stalled == "events" else []
         argv = [world.USHER, "run", "-u", "alice", "--timeout", seconds, *options, "tool", "-c"]
         how = {"pass_fds": [full]} if options else {"stderr": full}
@@ -241,15 +246,14 @@ def test_output_that_a_stop_does_not_wait_for_is_told_of():
     script = "trap 'head -c 100000 /dev/zero; exit' TERM; echo up; read x"
     run = Run(script, "--grace", "1h").expect("up")
     pid = run.started()["pid"]
-    eventually(lambda: world.status_of(pid)["State"][0] == "S")
+    eventually(lambda: world.state(pid) == "S")
     run.process.terminate()
     assert run.finish()["truncated"] and "dropped" in run.process.stderr.read()
 
 
 @pytest.mark.parametrize("member,status", [("alice", 124), ("root", 125)])
 def test_usher_ends_though_its_last_lines_are_never_read(member, status):
-    reader, full = os.pipe()
-    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_SETPIPE_SZ, 4096)))
+    reader, full, _ = full_pipe()
     timeout = ["--timeout", "1"] if status == 124 else []
     argv = shell("sleep 999", *timeout, "--status-fd", "2", member=member)
     assert world.run(argv, stderr=full).returncode == status

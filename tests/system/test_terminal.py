@@ -10,7 +10,7 @@ import pexpect
 import pytest
 
 import world
-from world import eventually, processes, status_of, write
+from world import eventually, processes, state, status_of, write
 
 COUNTER = """\
 import os, signal, sys
@@ -76,10 +76,6 @@ class Pane:
             return [pid for pid, its in world.process_names(self.account).items() if its == name]
 
         return eventually(find, name)[0]
-
-
-def state(pid):
-    return status_of(pid)["State"][0]
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -156,7 +157,7 @@ def test_a_launch_goes_on_when_the_lock_that_it_waited_for_is_removed():
     install("v1"), launched(), install("v2")
     with stored.waiting_for_the_home() as (run, driver):
         os.kill(driver, signal.SIGSTOP)
-        world.eventually(lambda: world.status_of(driver)["State"].startswith("T"), "the stop")
+        world.eventually(lambda: world.state(driver) == "T", "the stop")
     stored.results("provision", "-u", "alice", "--remove")
     assert not stored.LOCK.exists()
     os.kill(driver, signal.SIGCONT)
@@ -169,7 +170,7 @@ def test_a_launch_goes_on_when_a_folder_that_it_has_just_made_is_removed():
     trace = ["strace", "-f", "-o", "/run/trace", "-u", "chat", "-P", stored.LOCK.parent]
     gone = ["-e", "inject=/mkdir:error=ENOENT:when=1"]
     result = world.run([*trace, *gone, USHER, "run", "-u", "alice", "tool"], user="root")
-    assert "INJECTED" in world.Path("/run/trace").read_text()
+    assert "INJECTED" in Path("/run/trace").read_text()
     assert (result.stdout, result.stderr) == ("v1 v1\n", "")
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import re
 import shutil
 import signal
 import socket
@@ -185,6 +186,16 @@ def status_of(pid):
     except OSError:
         return None
     return {key: value.strip() for key, _, value in (x.partition(":") for x in text.split("\n"))}
+
+
+def state(pid):
+    """Its letter, such as S for sleeping or T for stopped."""
+    return status_of(pid)["State"][0]
+
+
+def await_injected_stop(trace):
+    """The pid that strace, writing to this file, has stopped."""
+    return int(eventually(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()))[1])
 
 
 def processes(user):
