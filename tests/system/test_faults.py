@@ -401,3 +401,18 @@ def test_ctrl_c_waits_until_pam_is_done_and_the_decision_logged(syslog):
         sh("cp -p /run/pam /etc/pam.d/usher")
     assert (child.signalstatus, child.before) == (signal.SIGINT, b"")
     assert len(syslog.decisions()) == 1
+
+
+def test_a_pam_helper_has_only_the_terminals_signals_blocked():
+    """Its own timeout needs ALRM or TERM. It is no shell, since a shell may clear its mask."""
+    sh("cp -p /etc/pam.d/usher /run/pam")
+    helper = "pam_exec.so /bin/cp /proc/self/status /run/helper-status"
+    sh(f"echo session required {helper} >>/etc/pam.d/usher")
+    try:
+        assert world.run(direct()).returncode == 0
+    finally:
+        sh("cp -p /run/pam /etc/pam.d/usher")
+    with open("/run/helper-status") as status:
+        blocked = int(re.search(r"SigBlk:\s*(\w+)", status.read())[1], 16)
+    from_terminal = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP]
+    assert blocked == sum(1 << (number - 1) for number in from_terminal)

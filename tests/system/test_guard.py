@@ -431,3 +431,21 @@ def test_a_suspended_usher_still_notices_its_lifeline():
     os.close(ours)
     assert run.finish()["reason"] == "caller-gone"
     run.assert_nothing_left()
+
+
+def test_a_suspended_usher_whose_lifeline_is_stdin_wakes_when_its_parent_exits():
+    """A neighbour stays in its process group, or the kernel would wake it as an orphaned job."""
+    neighbour = world.spawn(["cat"], stdin=subprocess.PIPE, preexec_fn=os.setpgrp)
+    how = {"stdin": subprocess.PIPE, "preexec_fn": lambda: os.setpgid(0, neighbour.pid)}
+    argv = shell("echo up; sleep 999", "--lifeline=0", "--grace=0", "--status-fd=2")
+    backend = world.spawn(["sh", "-c", '"$@"; :', "-", *argv], **how)
+    assert backend.stdout.readline() == "up\n"
+    (front,) = [pid for pid, name in world.process_names("chat").items() if name == "usher"]
+    os.kill(front, signal.SIGTSTP)
+    eventually(lambda: state(front) == "T", "the suspension")
+    backend.stdin.close()
+    backend.kill()
+    backend.wait()
+    eventually(lambda: not processes("alice"), "the stop")
+    assert '"reason":"caller-gone"' in backend.stderr.read()
+    neighbour.communicate()
