@@ -1,5 +1,5 @@
 // usher-admin: the commands that usher hands over. It is not setuid.
-#include "cli/commands.h"
+#include "cli/admin/commands.h"
 #include "common/cleanup.h"
 #include "common/report.h"
 #include "common/text.h"

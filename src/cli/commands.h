@@ -4,10 +4,3 @@
 int command_run(int argc, char **argv);
 int command_job(int argc, char **argv);
 int command_stage(int argc, char **argv);
-int command_provision(int argc, char **argv);
-int command_verify(int argc, char **argv);
-int command_install(int argc, char **argv);
-int command_rollback(int argc, char **argv);
-int command_prune(int argc, char **argv);
-int command_list(int argc, char **argv);
-int command_check(int argc, char **argv);

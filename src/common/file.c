@@ -1,7 +1,7 @@
 #include "common/file.h"
 
 #include "common/cleanup.h"
-#include "common/report.h"
+#include "common/io.h"
 #include "common/text.h"
 #include "common/words.h"
 

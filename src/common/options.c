@@ -1,5 +1,6 @@
 #include "common/options.h"
 
+#include "common/io.h"
 #include "common/report.h"
 #include "common/text.h"
 

@@ -1,24 +1,10 @@
 #include "common/report.h"
 
 #include "common/cleanup.h"
+#include "common/io.h"
 #include "common/text.h"
 
-#include <poll.h>
-
 static int report_fd = -1;
-
-bool write_all(int fd, const void *data, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(fd, (const char *)data + done, size - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            return false;
-    }
-    return true;
-}
 
 void report_to(int fd) {
     report_fd = fd;

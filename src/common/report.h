@@ -23,9 +23,6 @@ enum record_kind {
     RECORD_WRITABLE = 'w',
 };
 
-// Writes everything, waiting if the descriptor is non-blocking.
-bool write_all(int fd, const void *data, size_t size);
-
 void report_to(int fd);
 
 // Does nothing, and is false, where there is no report pipe.

@@ -1,6 +1,6 @@
 #include "common/text.h"
 
-#include "common/report.h"
+#include "common/io.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 #include "enter/zone.h"
 
 #include "common/cleanup.h"
+#include "common/io.h"
 #include "common/report.h"
 #include "common/text.h"
 

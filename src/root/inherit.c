@@ -1,6 +1,7 @@
 #include "root/inherit.h"
 
 #include "common/cleanup.h"
+#include "common/io.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/protocol.h"

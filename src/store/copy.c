@@ -2,7 +2,7 @@
 
 #include "common/cleanup.h"
 #include "common/file.h"
-#include "common/report.h"
+#include "common/io.h"
 #include "common/text.h"
 #include "store/tree.h"
 

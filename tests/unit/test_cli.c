@@ -4,6 +4,7 @@
 #include "cli/json.h"
 #include "cli/records.h"
 #include "common/cleanup.h"
+#include "common/io.h"
 
 #include <fcntl.h>
 

@@ -1,9 +1,9 @@
 // `usher provision` and `usher verify`.
 #include "cli/admin/admin.h"
+#include "cli/admin/commands.h"
 #include "cli/admin/digest.h"
 #include "cli/admin/members.h"
 #include "cli/admin/results.h"
-#include "cli/commands.h"
 #include "common/cleanup.h"
 #include "common/report.h"
 #include "common/text.h"

@@ -1,6 +1,6 @@
 #include "cli/admin/admin.h"
+#include "cli/admin/commands.h"
 #include "cli/admin/table.h"
-#include "cli/commands.h"
 #include "cli/json.h"
 #include "common/cleanup.h"
 #include "common/file.h"

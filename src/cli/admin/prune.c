@@ -1,6 +1,6 @@
 #include "cli/admin/admin.h"
+#include "cli/admin/commands.h"
 #include "cli/admin/store_write.h"
-#include "cli/commands.h"
 #include "common/cleanup.h"
 #include "common/file.h"
 #include "common/report.h"

@@ -1,7 +1,7 @@
 #include "cli/admin/admin.h"
+#include "cli/admin/commands.h"
 #include "cli/admin/digest.h"
 #include "cli/admin/store_write.h"
-#include "cli/commands.h"
 #include "common/report.h"
 
 #include <stdlib.h>

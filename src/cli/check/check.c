@@ -1,8 +1,8 @@
 #include "cli/admin/admin.h"
+#include "cli/admin/commands.h"
 #include "cli/check/config.h"
 #include "cli/check/installation.h"
 #include "cli/check/rules.h"
-#include "cli/commands.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "cli/guard/relay.h"
 
 #include "common/cleanup.h"
+#include "common/io.h"
 #include "common/process.h"
-#include "common/report.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -4,6 +4,7 @@
 #include "cli/guard/streams.h"
 #include "cli/records.h"
 #include "common/cleanup.h"
+#include "common/io.h"
 #include "common/process.h"
 
 #include <fcntl.h>

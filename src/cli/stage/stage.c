@@ -4,6 +4,7 @@
 #include "cli/stage/await.h"
 #include "cli/stage/staged.h"
 #include "common/cleanup.h"
+#include "common/io.h"
 #include "common/options.h"
 #include "common/paths.h"
 #include "common/report.h"

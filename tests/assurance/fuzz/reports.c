@@ -5,6 +5,7 @@
 #include "cli/json.h"
 #include "cli/records.h"
 #include "common/cleanup.h"
+#include "common/io.h"
 #include "common/text.h"
 
 #include <fcntl.h>

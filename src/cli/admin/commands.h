@@ -1,0 +1,10 @@
+// Each command takes its own name as argv[0] and gives the exit status.
+#pragma once
+
+int command_provision(int argc, char **argv);
+int command_verify(int argc, char **argv);
+int command_install(int argc, char **argv);
+int command_rollback(int argc, char **argv);
+int command_prune(int argc, char **argv);
+int command_list(int argc, char **argv);
+int command_check(int argc, char **argv);
