@@ -21,26 +21,32 @@ EXTRA_DIST = LICENSE README.md SECURITY.md
 
 TESTS = $(check_PROGRAMS)
 
-include src/common/Makemodule.am
-include src/identity/Makemodule.am
-include src/keeper/Makemodule.am
-include src/policy/Makemodule.am
-include src/store/Makemodule.am
+# Each may use only those after it. The linker takes from them just the files that a program needs.
+LIBRARIES_IN_ORDER = liblaunch.a libstore.a libprofile.a libpolicy.a libkeeper.a libidentity.a \
+	liboutput.a libconfig.a libprotocol.a libbase.a
+
+include src/lib/base/Makemodule.am
+include src/lib/protocol/Makemodule.am
+include src/lib/config/Makemodule.am
+include src/lib/output/Makemodule.am
+include src/lib/identity/Makemodule.am
+include src/lib/keeper/Makemodule.am
+include src/lib/policy/Makemodule.am
+include src/lib/profile/Makemodule.am
+include src/lib/store/Makemodule.am
+include src/lib/launch/Makemodule.am
 include src/root/Makemodule.am
 include src/driver/Makemodule.am
 include src/driver/home/Makemodule.am
-include src/cli/Makemodule.am
-include src/cli/guard/Makemodule.am
-include src/cli/job/Makemodule.am
-include src/cli/stage/Makemodule.am
-
-# The commands that need NSS, hashing or the policy, which a launch should not pay for.
-pkglibexec_PROGRAMS += usher-admin
-usher_admin_SOURCES = src/cli/admin_main.c src/cli/launch.c src/cli/query.c
-usher_admin_LDADD = libcli.a $(STORE_LIBS) libpolicy.a libkeeper.a libidentity.a libcommon.a \
-	$(JANSSON_LIBS) $(NETTLE_LIBS) $(SECCOMP_LIBS)
-include src/cli/admin/Makemodule.am
-include src/cli/check/Makemodule.am
+include src/usher/Makemodule.am
+include src/usher/run/Makemodule.am
+include src/usher/guard/Makemodule.am
+include src/usher/job/Makemodule.am
+include src/usher/stage/Makemodule.am
+include src/admin/Makemodule.am
+include src/admin/store/Makemodule.am
+include src/admin/homes/Makemodule.am
+include src/admin/check/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
 include docs/Makemodule.am

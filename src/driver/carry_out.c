@@ -1,11 +1,11 @@
 #include "driver/carry_out.h"
 
-#include "common/cleanup.h"
-#include "common/report.h"
-#include "common/text.h"
-#include "common/words.h"
 #include "driver/confine.h"
 #include "driver/folder.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/words.h"
+#include "lib/protocol/report.h"
 
 static void report_each(enum record_kind kind, const struct list *texts) {
     for (size_t i = 0; i < texts->count; i++)

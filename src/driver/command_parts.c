@@ -1,6 +1,6 @@
 #include "driver/command_parts.h"
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static void add_part(const char *start, const char *end, struct list *parts) {
     while (start < end && strchr(" \t", *start))

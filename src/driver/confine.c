@@ -1,7 +1,7 @@
 #include "driver/confine.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>

@@ -1,7 +1,7 @@
 #include "driver/facts.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // All that a plan may know about the world.
 #pragma once
 
-#include "common/list.h"
+#include "lib/base/list.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 #include "driver/folder.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 // Folders in a home, made by the account that owns it.
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 // Makes the absolute `path` and whatever is missing above it, each 0700 whatever the umask. What
 // exists is left as it is.

@@ -1,15 +1,15 @@
 // usher-driver: as the member or the owner, with no privilege, provision the home, plan the launch
 // and execute the harness.
-#include "common/cleanup.h"
-#include "common/env_file.h"
-#include "common/file.h"
-#include "common/paths.h"
-#include "common/process.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "driver/carry_out.h"
 #include "driver/confine.h"
 #include "driver/home/home.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/paths.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "lib/config/env_file.h"
+#include "lib/protocol/report.h"
 
 #include <linux/keyctl.h>
 #include <sys/syscall.h>

@@ -1,10 +1,10 @@
 #include "driver/no_push.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/name.h"
-#include "common/paths.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/name.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
 
 static const char *const credentials[] = {
     "GH_TOKEN",      "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",

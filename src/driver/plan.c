@@ -1,12 +1,12 @@
 #include "driver/plan.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/paths.h"
-#include "common/text.h"
-#include "common/words.h"
 #include "driver/command_parts.h"
 #include "driver/no_push.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
+#include "lib/base/words.h"
 
 #define PATH_WHEN_UNSET "/usr/local/bin:/usr/bin:/bin"
 

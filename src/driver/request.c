@@ -1,10 +1,10 @@
 #include "driver/request.h"
 
-#include "common/cleanup.h"
-#include "common/name.h"
-#include "common/protocol.h"
-#include "common/report.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/protocol/protocol.h"
+#include "lib/protocol/report.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 // The driver's command line. See protocol.h.
 #pragma once
 
-#include "common/error.h"
-#include "common/list.h"
+#include "lib/base/error.h"
+#include "lib/base/list.h"
 
 enum action {
     ACTION_RUN,

@@ -1,8 +1,8 @@
 #include "driver/settings.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/text.h"
 
 // The profile's reader has refused every ${...} that this could not fill in.
 static char *expand(const char *text, const struct facts *facts) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/facts.h"
-#include "policy/profile.h"
+#include "lib/profile/profile.h"
 
 struct settings {
     char *program; // NULL: the harness comes from the store

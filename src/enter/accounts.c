@@ -1,10 +1,10 @@
 #include "enter/accounts.h"
 
-#include "common/cleanup.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "enter/privilege.h"
 #include "enter/tool.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 #include <grp.h>
 #include <linux/capability.h>

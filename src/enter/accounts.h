@@ -1,7 +1,7 @@
 // Changing the image's accounts, through its own useradd, usermod, groupadd and groupmod.
 #pragma once
 
-#include "identity/account.h"
+#include "lib/identity/account.h"
 
 // The account's real home, even if a change of its ids was cut short.
 const char *accounts_home_of(const struct account *account);

@@ -1,8 +1,8 @@
 #include "enter/command.h"
 
-#include "common/cleanup.h"
-#include "common/report.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 char *command_find(const char *name, const char *path) {
     AUTO_FREE char *folders = text_copy(path);

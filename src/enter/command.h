@@ -1,7 +1,7 @@
 // Finding and executing COMMAND.
 #pragma once
 
-#include "common/list.h"
+#include "lib/base/list.h"
 
 #include <stdnoreturn.h>
 

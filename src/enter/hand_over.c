@@ -1,9 +1,9 @@
 #include "enter/hand_over.h"
 
-#include "common/cleanup.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "enter/privilege.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 #include <dirent.h>
 #include <fcntl.h>

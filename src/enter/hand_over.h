@@ -1,7 +1,7 @@
 // Giving a tree to an account, as root, when that account may have written it.
 #pragma once
 
-#include "identity/account.h"
+#include "lib/identity/account.h"
 
 // Opens a folder by a path that has no link in it, or gives -1. With `make`, missing folders are
 // made: the last one private, those above it open to all.

@@ -1,11 +1,11 @@
 #include "enter/home.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "enter/hand_over.h"
 #include "enter/privilege.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 #include <linux/capability.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 // The home that --setup promises.
 #pragma once
 
-#include "common/list.h"
-#include "identity/account.h"
+#include "lib/base/list.h"
+#include "lib/identity/account.h"
 
 // Whether this process can make files in the folder.
 bool home_is_usable(const char *path);

@@ -1,6 +1,6 @@
 #include "enter/init.h"
 
-#include "common/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 // The duties of a container's first process.
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 // The kernel drops a signal that PID 1 does not handle. This makes TERM, INT and HUP end a start-up
 // that is still under way; execve undoes it.

@@ -1,12 +1,5 @@
 // usher-enter: a container's entry. It is started by root and is never setuid, so it trusts its
 // arguments and environment, but not the contents of a volume.
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/file.h"
-#include "common/options.h"
-#include "common/process.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "enter/command.h"
 #include "enter/hand_over.h"
 #include "enter/home.h"
@@ -14,6 +7,13 @@
 #include "enter/privilege.h"
 #include "enter/setup.h"
 #include "enter/target.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/file.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "lib/config/options.h"
+#include "lib/protocol/report.h"
 
 static bool chown_folder(const char *asked, const struct account *target, struct error *error) {
     AUTO_FREE char *path = file_expand_tilde(asked, target->home);

@@ -1,7 +1,7 @@
 #include "enter/no_nss.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 // By name if there is one, else by id. As with NSS, errno is 0 if there is no such entry.
 static struct passwd *find_user(const char *name, uid_t uid) {

@@ -1,8 +1,8 @@
 #include "enter/privilege.h"
 
-#include "common/env.h"
-#include "common/report.h"
-#include "identity/become.h"
+#include "lib/base/env.h"
+#include "lib/identity/become.h"
+#include "lib/protocol/report.h"
 
 #include <linux/capability.h>
 #include <linux/magic.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "enter/request.h"
-#include "identity/account.h"
+#include "lib/identity/account.h"
 
 // Refuses to run from a file that raises privilege: usher-enter has no policy, so anyone could
 // become anyone.

@@ -1,7 +1,7 @@
 #include "enter/request.h"
 
-#include "common/options.h"
-#include "common/text.h"
+#include "lib/base/text.h"
+#include "lib/config/options.h"
 
 static const char help[] =
     "Usage: usher enter [OPTION...] USER[:GROUP] COMMAND [ARG...]\n"

@@ -1,8 +1,8 @@
 // The command line of usher-enter.
 #pragma once
 
-#include "common/error.h"
-#include "common/list.h"
+#include "lib/base/error.h"
+#include "lib/base/list.h"
 
 struct request {
     const char *answer; // --help or --version: print this and do nothing else

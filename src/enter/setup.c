@@ -1,13 +1,13 @@
 #include "enter/setup.h"
 
-#include "common/cleanup.h"
-#include "common/name.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "enter/accounts.h"
 #include "enter/home.h"
 #include "enter/target.h"
 #include "enter/zone.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 #include <sys/stat.h>
 

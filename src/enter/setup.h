@@ -2,7 +2,7 @@
 #pragma once
 
 #include "enter/request.h"
-#include "identity/account.h"
+#include "lib/identity/account.h"
 
 // As root, makes the account and its home, and gives them as the target. As anyone else, changes no
 // file, and the target is whoever that is.

@@ -1,9 +1,9 @@
 #include "enter/target.h"
 
-#include "common/cleanup.h"
-#include "common/name.h"
-#include "common/report.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 #include <grp.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "enter/request.h"
-#include "identity/account.h"
+#include "lib/identity/account.h"
 
 // Each is true whenever it got an answer. Where that is "none", `account` is left empty, or `found`
 // false. Digits are an id, never a name.

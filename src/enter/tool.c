@@ -1,8 +1,8 @@
 #include "enter/tool.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
 #include "enter/command.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <signal.h>

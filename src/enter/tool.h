@@ -2,7 +2,7 @@
 // meant for the command, play no part.
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 bool tool_exists(const char *name);
 

@@ -1,9 +1,9 @@
 #include "enter/zone.h"
 
-#include "common/cleanup.h"
-#include "common/io.h"
-#include "common/report.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/io.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 #include <fcntl.h>
 #include <limits.h>

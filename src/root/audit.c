@@ -1,8 +1,8 @@
 #include "root/audit.h"
 
-#include "common/cleanup.h"
-#include "common/protocol.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/protocol/protocol.h"
 
 #include <syslog.h>
 

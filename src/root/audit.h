@@ -1,7 +1,7 @@
 // The audit trail: one line in syslog (authpriv) for each decision. No arguments and no values.
 #pragma once
 
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
 #include "root/request.h"
 
 // `caller` and `member` may be unresolved and `rule` NULL. `refusal` is NULL for a yes.

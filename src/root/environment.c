@@ -1,12 +1,12 @@
 #include "root/environment.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/name.h"
-#include "common/paths.h"
-#include "common/text.h"
-#include "common/trust.h"
-#include "policy/profile_file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/name.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
+#include "lib/config/trust.h"
+#include "lib/profile/profile_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 // The member's environment, built from nothing.
 #pragma once
 
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
 #include "root/request.h"
 
 // Moves the process's environment to `offered`, which then holds the kernel's own strings.

@@ -1,11 +1,11 @@
 #include "root/inherit.h"
 
-#include "common/cleanup.h"
-#include "common/io.h"
-#include "common/paths.h"
-#include "common/process.h"
-#include "common/protocol.h"
-#include "common/report.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/io.h"
+#include "lib/base/paths.h"
+#include "lib/base/process.h"
+#include "lib/protocol/protocol.h"
+#include "lib/protocol/report.h"
 
 #include <fcntl.h>
 #include <linux/keyctl.h>

@@ -1,9 +1,9 @@
 #include "root/pam.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/paths.h"
-#include "common/trust.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/paths.h"
+#include "lib/config/trust.h"
 
 #include <security/pam_appl.h>
 #include <shadow.h>

@@ -1,8 +1,8 @@
 // PAM, for the member. Nobody stays root, so a session is opened and never closed.
 #pragma once
 
-#include "common/list.h"
-#include "identity/account.h"
+#include "lib/base/list.h"
+#include "lib/identity/account.h"
 
 // Checks the member's account and, if asked, opens a session and adds its variables to `env`.
 MUST_CHECK bool pam_admit(const struct account *caller, const struct account *member,

@@ -1,9 +1,9 @@
 #include "root/request.h"
 
-#include "common/cleanup.h"
-#include "common/name.h"
-#include "common/protocol.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/protocol/protocol.h"
 
 static const struct request_mode modes[] = {
     {"exec", "run", "run", STDERR_FILENO, true},

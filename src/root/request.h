@@ -1,8 +1,8 @@
 // What the caller asks of usher-root: fixed places and no options. See protocol.h.
 #pragma once
 
-#include "common/error.h"
-#include "common/list.h"
+#include "lib/base/error.h"
+#include "lib/base/list.h"
 
 struct request_mode {
     const char *name;

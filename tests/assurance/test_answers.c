@@ -2,7 +2,7 @@
 // to do. The answer must not be used.
 #include "../unit/unit.h"
 
-#include "common/protocol.h"
+#include "lib/protocol/protocol.h"
 #include "root/inherit.h"
 #include "root/pam.h"
 

@@ -2,9 +2,9 @@
 // it did not. Whenever become.c reports success, the process must be exactly what was asked for.
 #include "../unit/unit.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "identity/become.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/identity/become.h"
 
 #include <cap-ng.h>
 #include <sys/prctl.h>

@@ -2,8 +2,8 @@
 // Accounts, policies and requests are drawn at random; NSS is played by the functions below.
 #include "../unit/unit.h"
 
-#include "common/text.h"
-#include "policy/decide.h"
+#include "lib/base/text.h"
+#include "lib/policy/decide.h"
 #include "support/dice.h"
 #include "support/forget_policy.h"
 

@@ -2,8 +2,8 @@
 // that is a table of names and fnmatch.
 #include "../unit/unit.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 #include "root/environment.h"
 #include "support/dice.h"
 

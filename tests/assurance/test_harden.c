@@ -1,7 +1,7 @@
 // harden.c with each call that builds the filter failing in turn, on each kind of machine.
 #include "../unit/unit.h"
 
-#include "common/cleanup.h"
+#include "lib/base/cleanup.h"
 #include "root/harden.h"
 
 #include <seccomp.h>

@@ -54,8 +54,8 @@ def test_help_has_an_example(command):
 @pytest.mark.parametrize(
     "page,globs",
     [
-        ("usher.1", ["src/cli/*.c"]),
-        ("usher-admin.8", ["src/cli/admin/*.c", "src/cli/check/*.c"]),
+        ("usher.1", ["src/usher/**/*.c"]),
+        ("usher-admin.8", ["src/admin/**/*.c"]),
         ("usher-enter.1", ["src/enter/*.c"]),
     ],
 )
@@ -68,10 +68,10 @@ def test_every_option_is_in_its_page_and_its_help(page, globs):
 @pytest.mark.parametrize(
     "page,pattern,glob",
     [
-        ("usher-policy.5", r'key, "(?!allow)(\w+)"', "src/policy/policy.c"),
-        ("usher-profile.5", r'key, "(?!when|unless)(\w+)"', "src/policy/profile.c"),
-        ("usher.1", r'X\(ERROR_\w+, "([\w-]+)"', "src/common/error.h"),
-        ("usher.1", r'"event", "(\w+)"', "src/cli/events.c"),
+        ("usher-policy.5", r'key, "(?!allow)(\w+)"', "src/lib/policy/policy.c"),
+        ("usher-profile.5", r'key, "(?!when|unless)(\w+)"', "src/lib/profile/profile.c"),
+        ("usher.1", r'X\(ERROR_\w+, "([\w-]+)"', "src/lib/base/error.h"),
+        ("usher.1", r'"event", "(\w+)"', "src/usher/run/events.c"),
         ("usher-admin.8", r'\] = \{"([\w-]+)"', "src/driver/home/fault.c"),
     ],
     ids=["policy keys", "profile keys", "error codes", "events", "faults"],

@@ -1,10 +1,10 @@
 #include "unit.h"
 
-#include "cli/duration.h"
-#include "cli/json.h"
-#include "cli/records.h"
-#include "common/cleanup.h"
-#include "common/io.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/io.h"
+#include "lib/config/duration.h"
+#include "lib/output/json.h"
+#include "lib/protocol/records.h"
 
 #include <fcntl.h>
 

@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "common/cleanup.h"
-#include "common/conf.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/config/conf.h"
 
 // Writes each line down as NUMBER KEY<VALUE>(WORD)(WORD), with a '[' before a header's key.
 static bool write_down(void *out, const struct conf_line *line, struct error *error) {

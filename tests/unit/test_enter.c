@@ -1,9 +1,9 @@
 // The static build's lookups, beside glibc's, on accounts that every system has in its files.
 #include "unit.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
 #include "enter/no_nss.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 TEST(finds_the_users_that_glibc_finds) {
     for (uid_t uid = 0; uid <= 1; uid++) {

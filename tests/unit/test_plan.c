@@ -1,11 +1,11 @@
 // The driver's pure part: from request, profile and facts to a plan.
 #include "unit.h"
 
-#include "common/cleanup.h"
-#include "common/text.h"
-#include "common/words.h"
 #include "driver/command_parts.h"
 #include "driver/plan.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/words.h"
 
 struct planning {
     struct profile profile;

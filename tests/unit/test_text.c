@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/name.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
 
 TEST(escape_keeps_text_and_defuses_the_rest) {
     static const char *const cases[][2] = {

@@ -1,13 +1,13 @@
 #include "driver/home/binary.h"
 
-#include "common/cleanup.h"
-#include "common/file.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "driver/home/stamp.h"
-#include "store/copy.h"
-#include "store/in_use.h"
-#include "store/tree.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
+#include "lib/store/copy.h"
+#include "lib/store/in_use.h"
+#include "lib/store/tree.h"
 
 #include <fcntl.h>
 

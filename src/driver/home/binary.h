@@ -3,7 +3,7 @@
 #pragma once
 
 #include "driver/home/places.h"
-#include "store/store.h"
+#include "lib/store/store.h"
 
 struct binary {
     const struct places *places;

@@ -1,8 +1,8 @@
 #include "driver/home/fault.h"
 
-#include "common/cleanup.h"
-#include "common/report.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 static const struct {
     const char *name, *explanation;

@@ -1,11 +1,11 @@
 #include "driver/home/home.h"
 
-#include "common/cleanup.h"
-#include "common/file.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "driver/home/binary.h"
 #include "driver/home/wrapper.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 static bool read_store(struct home_target *target, struct error *error) {
     if (!store_read(target->harness, &target->versions, error))

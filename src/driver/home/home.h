@@ -1,7 +1,7 @@
 // A harness's binary and wrapper in one home, seen to by the account that owns it.
 #pragma once
 
-#include "store/store.h"
+#include "lib/store/store.h"
 
 struct home_target {
     const char *harness;

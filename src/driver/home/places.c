@@ -1,12 +1,12 @@
 #include "driver/home/places.h"
 
-#include "common/cleanup.h"
-#include "common/file.h"
-#include "common/paths.h"
-#include "common/process.h"
-#include "common/report.h"
-#include "common/text.h"
 #include "driver/folder.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/paths.h"
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
 
 #include <fcntl.h>
 #include <poll.h>

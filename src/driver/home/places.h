@@ -1,8 +1,8 @@
 // Where one harness's things are in a home, and the rules for changing them.
 #pragma once
 
-#include "common/error.h"
 #include "driver/home/fault.h"
+#include "lib/base/error.h"
 
 struct places {
     const char *harness, *home;

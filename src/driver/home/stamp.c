@@ -1,10 +1,10 @@
 #include "driver/home/stamp.h"
 
-#include "common/cleanup.h"
-#include "common/file.h"
-#include "common/text.h"
 #include "driver/home/places.h"
-#include "store/tree.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/store/tree.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 // their ctimes, which every write changes and no call can set.
 #pragma once
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 #define STAMP_HAS_MORE "+" // after the digest: the tree has names that the store's has not
 

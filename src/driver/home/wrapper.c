@@ -1,10 +1,10 @@
 #include "driver/home/wrapper.h"
 
-#include "common/cleanup.h"
-#include "common/file.h"
-#include "common/paths.h"
-#include "common/text.h"
 #include "driver/folder.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
 
 #include <sys/stat.h>
 

@@ -2,10 +2,10 @@
 // names, the environment filter and the audit line. A NUL stands for a newline in an argument.
 #include "fuzz.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/text.h"
-#include "policy/profile_file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/text.h"
+#include "lib/profile/profile_file.h"
 #include "root/audit.h"
 #include "root/environment.h"
 

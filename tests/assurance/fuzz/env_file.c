@@ -2,10 +2,10 @@
 // name, that come back the same after being written out in double quotes.
 #include "fuzz.h"
 
-#include "common/cleanup.h"
-#include "common/env_file.h"
-#include "common/name.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/config/env_file.h"
 
 // The seeds hold this, and so does much of what the fuzzer makes of them.
 #define SECRET "hunter2"

@@ -2,9 +2,9 @@
 #include "fuzz.h"
 
 #include "../support/forget_policy.h"
-#include "common/env.h"
-#include "common/name.h"
-#include "common/text.h"
+#include "lib/base/env.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
 
 static void check_names(const struct list *names) {
     for (size_t i = 0; i < names->count; i++)

@@ -1,11 +1,11 @@
 // A profile is refused with its file and line, or holds only what the driver can use unchecked.
 #include "fuzz.h"
 
-#include "common/cleanup.h"
-#include "common/env.h"
-#include "common/name.h"
-#include "common/text.h"
-#include "policy/profile.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/profile/profile.h"
 
 static void check_value(const char *value, bool is_path) {
     AUTO_FREE char *expanded = env_expand(value, "/home/alice", "alice", 1000);

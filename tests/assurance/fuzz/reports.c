@@ -2,11 +2,11 @@
 // which must make no difference, and the second sets the limit.
 #include "fuzz.h"
 
-#include "cli/json.h"
-#include "cli/records.h"
-#include "common/cleanup.h"
-#include "common/io.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/io.h"
+#include "lib/base/text.h"
+#include "lib/output/json.h"
+#include "lib/protocol/records.h"
 
 #include <fcntl.h>
 

@@ -2,9 +2,9 @@
 // shorter part would pass for a whole one.
 #include "fuzz.h"
 
-#include "cli/stage/staged.h"
-#include "common/cleanup.h"
-#include "common/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "usher/stage/staged.h"
 
 static void check_words(const struct list *words, bool waits, size_t cut) {
     AUTO_LIST struct list again = {0};

@@ -1,8 +1,8 @@
 // The programs read one policy and exit. Tests read thousands, and must not leak them.
 #pragma once
 
-#include "common/cleanup.h"
-#include "policy/policy.h"
+#include "lib/base/cleanup.h"
+#include "lib/policy/policy.h"
 
 #include <search.h>
 #include <string.h>

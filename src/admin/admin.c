@@ -1,0 +1,63 @@
+#include "admin/admin.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/output/json.h"
+#include "lib/protocol/report.h"
+
+#include <stdarg.h>
+
+enum {
+    OPERAND = 1
+};
+
+void admin_parse(int argc, char **argv, const struct admin_syntax *syntax, void *context,
+                 struct list *operands) {
+    AUTO_FREE char *letters = text_format("-:%s", syntax->letters);
+    struct error error;
+    optind = 0;
+    for (int option; (option = options_next(argc, argv, letters, syntax->names, syntax->command,
+                                            &error)) != OPTIONS_END;) {
+        if (option == OPTIONS_BAD)
+            report_failure(&error);
+        if (option == 'h')
+            exit(options_print(syntax->help));
+        if (option == OPERAND)
+            list_add(operands, optarg);
+        else
+            syntax->take(context, option);
+    }
+    list_add_all(operands, argv + optind);
+    if (operands->count < syntax->fewest || operands->count > syntax->most) {
+        error_format(&error, ERROR_USAGE, "%s has too %s arguments; see %s --help", syntax->command,
+                     operands->count < syntax->fewest ? "few" : "many", syntax->command);
+        report_failure(&error);
+    }
+}
+
+void admin_check_harness(const char *name) {
+    struct error error;
+    if (name_is_harness(name))
+        return;
+    error_format(&error, ERROR_USAGE,
+                 "'%.80s' cannot be a harness; give a name of letters, digits, '.', '_' and '-'",
+                 name);
+    report_failure(&error);
+}
+
+void admin_say(const char *form, ...) {
+    AUTO_FREE char *text = NULL;
+    va_list values;
+    va_start(values, form);
+    int length = vasprintf(&text, form, values);
+    va_end(values);
+    AUTO_FREE char *escaped = text_escape(allocated(length < 0 ? NULL : text), "");
+    AUTO_FREE char *line = text_format("%s\n", escaped);
+    options_print(line);
+}
+
+void admin_print_json(json_t *value) {
+    AUTO_FREE char *line = json_to_line(value);
+    options_print(line);
+}

@@ -1,0 +1,14 @@
+// From the words of a rule or of -u to accounts' names.
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/list.h"
+
+// Adds the account's name, or for %GROUP those of its members that NSS can list. A word that names
+// nothing adds nothing, and `known` tells so.
+MUST_CHECK bool members_expand(const char *word, struct list *names, bool *known,
+                               struct error *error);
+
+// The same for each of the words, with the result sorted.
+MUST_CHECK bool members_expand_all(const struct list *words, struct list *names,
+                                   struct error *error);

@@ -1,6 +1,0 @@
-// The programs, the PAM file, NSS and the store.
-#pragma once
-
-#include "cli/check/findings.h"
-
-void installation_check(struct findings *findings);

@@ -1,7 +1,0 @@
-// What a valid policy does on this machine, with its accounts and groups as they are now.
-#pragma once
-
-#include "cli/check/findings.h"
-#include "policy/policy.h"
-
-void rules_check(const struct policy *policy, struct findings *findings);

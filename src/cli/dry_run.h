@@ -1,6 +1,0 @@
-// `usher run --dry-run`: ask the driver for its plan and print it.
-#pragma once
-
-#include "cli/launch.h"
-
-MUST_CHECK bool dry_run(const struct launch *launch, bool as_json, struct error *error);

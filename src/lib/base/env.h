@@ -1,0 +1,21 @@
+// An environment is a list of NAME=VALUE entries, apart from the process's own.
+#pragma once
+
+#include "lib/base/list.h"
+
+const char *env_get(const struct list *env, const char *name);
+
+// Each removes every earlier entry of the name. env_put takes NAME=VALUE.
+void env_unset(struct list *env, const char *name);
+void env_put(struct list *env, const char *entry);
+void env_set(struct list *env, const char *name, const char *value);
+
+// Whether `name` is one of the patterns, each a NAME or a PREFIX*. NULL ends them or means none.
+bool env_matches(char *const *patterns, const char *name);
+bool env_is_pattern(const char *pattern);
+
+// Loader and identity variables, which no rule can pass to a member.
+bool env_never_passes(const char *name);
+
+// `text` with ${HOME}, ${USER} and ${UID} filled in, or NULL if it uses any other ${...}.
+char *env_expand(const char *text, const char *home, const char *user, unsigned uid);

@@ -1,0 +1,18 @@
+// State that every process inherits, and that its parent may have left in any condition.
+#pragma once
+
+#include "lib/base/error.h"
+
+#include <time.h>
+
+// Opens /dev/null on any of 0, 1 and 2 that is closed, so that no later open lands there.
+MUST_CHECK bool process_repair_stdio(struct error *error);
+
+// Drops pending signals, then sets default dispositions and an empty mask.
+MUST_CHECK bool process_reset_signals(bool keep_nohup, struct error *error);
+
+static inline long long process_clock_ms(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}

@@ -1,0 +1,102 @@
+#include "lib/identity/account.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+
+enum {
+    USUAL_GROUPS = 1024 // more take a second lookup
+};
+
+static bool lookup_failed(const char *name, struct error *error) {
+    return error_set(error, ERROR_LOOKUP_FAILED,
+                     "cannot look up '%s': %m; check that each directory service in "
+                     "nsswitch.conf (LDAP, SSSD) is running",
+                     name);
+}
+
+// glibc leaves errno 0 for "no such entry", and sets it if the last service asked could not answer.
+static bool take_entry(const struct passwd *entry, const char *asked, struct account *account,
+                       struct error *error) {
+    if (!entry && errno != 0)
+        return lookup_failed(asked, error);
+    if (!entry)
+        return error_set(error, ERROR_NO_SUCH_MEMBER,
+                         "there is no account '%s'; check the name and the directory service",
+                         asked);
+    *account = (struct account){.uid = entry->pw_uid, .gid = entry->pw_gid};
+    account->name = text_copy(entry->pw_name);
+    account->home = text_copy(entry->pw_dir);
+    account->shell = text_copy(*entry->pw_shell ? entry->pw_shell : "/bin/sh");
+    return true;
+}
+
+bool account_find_uid(uid_t uid, struct account *account, struct error *error) {
+    AUTO_FREE char *asked = text_format("%u", uid);
+    errno = 0;
+    return take_entry(getpwuid(uid), asked, account, error);
+}
+
+bool account_find(const char *name, struct account *account, struct error *error) {
+    id_t uid;
+    errno = 0;
+    if (take_entry(getpwnam(name), name, account, error))
+        return true;
+    return error->code == ERROR_NO_SUCH_MEMBER && name_to_id(name, &uid) &&
+           account_find_uid(uid, account, error);
+}
+
+bool account_load_groups(struct account *account, struct error *error) {
+    if (account->groups)
+        return true;
+    // By name: two names can share a uid and have different groups.
+    for (int room = 0, count = USUAL_GROUPS; count > room && count <= NGROUPS_MAX;) {
+        room = count;
+        gid_t *groups = allocated(calloc((size_t)room, sizeof *groups));
+        errno = 0; // it leaves out the groups that it could not read, and only errno tells
+        if (getgrouplist(account->name, account->gid, groups, &count) > 0 && errno != EIO &&
+            errno != ESPIPE && errno != ENOMEM && errno != EMFILE && errno != ENFILE) {
+            account->groups = groups;
+            account->group_count = count;
+            return true;
+        }
+        free(groups);
+    }
+    return lookup_failed(account->name, error);
+}
+
+bool account_has_gid(const struct account *account, gid_t gid) {
+    for (int i = 0; i < account->group_count; i++)
+        if (account->groups[i] == gid)
+            return true;
+    return account->gid == gid;
+}
+
+bool account_in_group(struct account *account, const char *group, bool *is_in,
+                      struct error *error) {
+    errno = 0;
+    const struct group *entry = getgrnam(group);
+    *is_in = false;
+    if (!entry)
+        return errno == 0 || lookup_failed(group, error);
+    // Both ways round, since getgrouplist does not tell when a service failed to answer.
+    gid_t gid = entry->gr_gid;
+    for (char **name = entry->gr_mem; *name; name++)
+        *is_in = *is_in || text_is(*name, account->name);
+    if (!account_load_groups(account, error))
+        return false;
+    *is_in = *is_in || account_has_gid(account, gid);
+    return true;
+}
+
+void account_clear(struct account *account) {
+    free(account->name);
+    free(account->home);
+    free(account->shell);
+    free(account->groups);
+    *account = (struct account){0};
+}

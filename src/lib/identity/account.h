@@ -1,0 +1,30 @@
+// Accounts and groups, through NSS.
+#pragma once
+
+#include "lib/base/error.h"
+
+#include <sys/types.h>
+
+struct account {
+    char *name, *home, *shell;
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups; // the primary group too
+    int group_count;
+};
+
+// Each fails with ERROR_NO_SUCH_MEMBER where NSS says that there is none, and ERROR_LOOKUP_FAILED
+// where it cannot say. account_find takes a name, else a uid that has an entry.
+MUST_CHECK bool account_find(const char *name, struct account *account, struct error *error);
+MUST_CHECK bool account_find_uid(uid_t uid, struct account *account, struct error *error);
+
+// Fills in `groups`, which the two above leave empty since this is the slow lookup.
+MUST_CHECK bool account_load_groups(struct account *account, struct error *error);
+
+bool account_has_gid(const struct account *account, gid_t gid);
+
+// Whether the account is in the named group. One that does not exist has no members.
+MUST_CHECK bool account_in_group(struct account *account, const char *group, bool *is_in,
+                                 struct error *error);
+
+void account_clear(struct account *account);

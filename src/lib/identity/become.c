@@ -1,0 +1,104 @@
+#include "lib/identity/become.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/text.h"
+
+#include <cap-ng.h>
+#include <grp.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static bool lacks(const char *what, const char *capability, struct error *error) {
+    return error_set(error, ERROR_NOT_PRIVILEGED,
+                     "cannot set the %s: %m; give the service or container CAP_%s, and ids that "
+                     "its user namespace maps",
+                     what, capability);
+}
+
+static bool groups_are(const struct account *account) {
+    AUTO_FREE gid_t *held = allocated(calloc((size_t)account->group_count + 1, sizeof *held));
+    bool same = getgroups(account->group_count, held) == account->group_count;
+    for (int i = 0; same && i < account->group_count; i++)
+        same = account_has_gid(account, held[i]);
+    return same;
+}
+
+// The real and saved ids come from `real`; the effective ids and the groups from `effective`.
+static bool switch_ids(const struct account *real, const struct account *effective,
+                       struct error *error) {
+    uid_t uid[3] = {0};
+    gid_t gid[3] = {0};
+    if (setgroups((size_t)effective->group_count, effective->groups) != 0 ||
+        setresgid(real->gid, effective->gid, real->gid) != 0)
+        return lacks("groups", "SETGID", error);
+    if (setresuid(real->uid, effective->uid, real->uid) != 0)
+        return lacks("uid", "SETUID", error);
+    // This also catches an id of -1, which the calls above accept as "no change". A change of ids
+    // sets the dumpable flag from a sysctl, so it is cleared again.
+    if (getresuid(&uid[0], &uid[1], &uid[2]) != 0 || getresgid(&gid[0], &gid[1], &gid[2]) != 0 ||
+        uid[0] != real->uid || uid[1] != effective->uid || uid[2] != real->uid ||
+        gid[0] != real->gid || gid[1] != effective->gid || gid[2] != real->gid ||
+        !groups_are(effective) || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
+        return error_set(error, ERROR_SYSTEM, "the ids did not change; check the account's entry");
+    return true;
+}
+
+// Not through libcap-ng, which can report success here for what it did not do. Reading fails
+// with EINVAL past the last capability, and that is the only good way for the loop to end.
+static bool empty_bounding_set(struct error *error) {
+    unsigned long number = 0;
+    for (int held; (held = prctl(PR_CAPBSET_READ, number, 0, 0, 0)) >= 0; number++)
+        if (held && (prctl(PR_CAPBSET_DROP, number, 0, 0, 0) != 0 ||
+                     prctl(PR_CAPBSET_READ, number, 0, 0, 0) != 0))
+            return lacks("capability bounding set", "SETPCAP", error);
+    return (errno == EINVAL && number > CAP_AUDIT_READ) ||
+           lacks("capability bounding set", "SETPCAP", error);
+}
+
+static bool drop_capabilities(struct error *error) {
+    static const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3];
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_header_struct self = {.version = _LINUX_CAPABILITY_VERSION_3};
+    capng_clear(CAPNG_SELECT_CAPS);
+    if (capng_apply(CAPNG_SELECT_CAPS) != 0 || syscall(SYS_capget, &self, held) != 0 ||
+        memcmp(held, none, sizeof held) != 0)
+        return error_set(error, ERROR_SYSTEM, "cannot drop capabilities; allow the call capset");
+    return true;
+}
+
+static bool enter_home(const struct account *account, struct error *error) {
+    struct stat home;
+    errno = ENOENT;
+    if (*account->home != '/' || chdir(account->home) != 0 || stat(".", &home) != 0)
+        return error_set(error, ERROR_BAD_HOME,
+                         "%s cannot enter their home '%s': %m; check its owner and mode, or let a "
+                         "real run make it",
+                         account->name, account->home);
+    if (home.st_uid != account->uid)
+        return error_set(error, ERROR_BAD_HOME, "%s does not own their home '%s'; chown it to them",
+                         account->name, account->home);
+    return true;
+}
+
+bool become_account(const struct account *account, unsigned flags, struct list *env,
+                    struct error *error) {
+    env_set(env, "HOME", account->home);
+    env_set(env, "USER", account->name);
+    env_set(env, "LOGNAME", account->name);
+    return (!(flags & BECOME_NO_BOUNDING) || empty_bounding_set(error)) &&
+           switch_ids(account, account, error) && (account->uid == 0 || drop_capabilities(error)) &&
+           (!(flags & BECOME_AT_HOME) || enter_home(account, error));
+}
+
+bool become_root(struct error *error) {
+    static const struct account root;
+    return switch_ids(&root, &root, error);
+}
+
+bool become_keeper(const struct account *caller, const struct account *member,
+                   struct error *error) {
+    const struct account effective = {.uid = member->uid, .gid = member->gid};
+    return switch_ids(caller, &effective, error) && drop_capabilities(error);
+}

@@ -1,0 +1,50 @@
+// The keeper: the harness's parent and subreaper. It holds the process tree, obeys `usher` on a
+// SOCK_SEQPACKET socket, and kills the tree when that socket's other end is shut or closed. It
+// keeps no clock and reads nothing from the harness.
+#pragma once
+
+#include "lib/base/error.h"
+
+#include <stdnoreturn.h>
+#include <sys/types.h>
+
+enum keeper_word {
+    // From usher.
+    KEEPER_START,        // let the child go on; value: whether a normal exit keeps the background
+    KEEPER_SIGNAL,       // value: a signal for the harness
+    KEEPER_SIGNAL_GROUP, // value: a signal for its process group
+    KEEPER_STOP,         // TERM and CONT for the group; from now on nothing is kept
+    KEEPER_FOREGROUND,   // value: whether the harness has the foreground of its terminal
+    // From the keeper.
+    KEEPER_FORKED,    // value: the harness's pid
+    KEEPER_SUSPENDED, // value: the signal that stopped the harness
+    KEEPER_ENDED,     // value: the harness's wait status; the last message
+};
+
+struct keeper_message {
+    enum keeper_word word;
+    int value;
+    int leftovers; // with KEEPER_ENDED: other processes that were killed, or kept
+    int survivors; // with KEEPER_ENDED: processes that could not be killed
+};
+
+struct keeper {
+    int control;
+    int terminal; // a pty to make the session's own, or -1
+    int gate;     // a pipe between the two sides of the fork
+    pid_t self;
+    pid_t harness; // 0 in the child
+    bool keeps;    // the background, after a normal exit
+    bool stopping, reaped;
+};
+
+// Starts a session and forks. The parent goes on to keeper_hold and the child to keeper_await;
+// before that, each takes the ids that it is to have.
+MUST_CHECK bool keeper_fork(struct keeper *keeper, struct error *error);
+
+// In the child: ties its life to the keeper's, and waits until the keeper is ready and told to
+// start. Exits quietly if that never comes.
+MUST_CHECK bool keeper_await(const struct keeper *keeper, struct error *error);
+
+// In the parent: closes stdio and `report_fd`, and keeps the tree until it has ended.
+noreturn void keeper_hold(struct keeper *keeper, int report_fd);

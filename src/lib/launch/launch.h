@@ -1,0 +1,37 @@
+// Starting the next program: usher-root for a member, the driver for the owner.
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/list.h"
+#include "lib/keeper/keeper.h"
+
+struct launch {
+    const char *member; // NULL for the owner
+    const char *action; // run, plan, provision or verify
+    const char *harness;
+    const char *id;             // may be NULL
+    struct list env;            // for the next program; usher-root filters it
+    struct list variables;      // the names in it that the caller asked to pass
+    struct list driver_options; // such as --cwd=DIR
+    char **args;                // for the harness; may be NULL
+};
+
+// A launch under a keeper.
+struct child {
+    pid_t pid;   // the keeper
+    int control; // see keeper.h; the harness waits for KEEPER_START
+    int reports; // non-blocking; see report.h
+};
+
+// Replaces this process. Returns only on failure.
+MUST_CHECK bool launch_exec(const struct launch *launch, struct error *error);
+
+// Gives the child `stdio` as 0, 1 and 2, and `terminal` (or -1) as its controlling terminal. Call
+// it before there is a second thread.
+MUST_CHECK bool launch_spawn(const struct launch *launch, const int stdio[3], int terminal,
+                             struct child *child, struct error *error);
+
+void launch_order(const struct child *child, enum keeper_word word, int value);
+
+// Takes the keeper's next message, if one has come. `gone` tells that none ever will.
+bool launch_hear(const struct child *child, struct keeper_message *message, bool *gone);

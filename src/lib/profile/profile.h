@@ -1,0 +1,33 @@
+// A harness's profile: all that usher knows about it. Values are kept as written, unexpanded.
+#pragma once
+
+#include "lib/config/conf.h"
+
+// The keys at the top of the file, or those under one [when PATH] or [unless PATH].
+struct profile_section {
+    struct profile_section *next;
+    char *condition; // the PATH; NULL at the top
+    bool negated;    // [unless]
+    char *program;
+    char *provision;         // link or copy, in any letter case
+    char *confine, *no_push; // yes or no, in any letter case
+    char *own_sandbox;
+    struct list args, test_args, no_args_before, set_env, unset_env, path_prefix, state_dirs;
+};
+
+// All zeros is the profile that declares nothing.
+struct profile {
+    char *file; // NULL where the harness has none
+    struct list pass_env;
+    char *job_result; // required or optional, in any letter case
+    struct profile_section top;
+    struct profile_section *last; // while reading; NULL at the top
+};
+
+// Reads the harness's profile, if it has one.
+MUST_CHECK bool profile_load(const char *harness, struct profile *profile, struct error *error);
+
+// The conf_handler behind profile_load.
+bool profile_take_line(void *context, const struct conf_line *line, struct error *error);
+
+void profile_clear(struct profile *profile);

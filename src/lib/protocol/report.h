@@ -1,0 +1,35 @@
+// How a program speaks: to `usher` on a report pipe where one was given, else on stderr.
+#pragma once
+
+#include "lib/base/error.h"
+
+#include <stddef.h>
+#include <stdnoreturn.h>
+
+// A record is one of these bytes, its text, and a NUL.
+enum record_kind {
+    RECORD_ERROR = 'E',       // the code's name, a space, the message
+    RECORD_NOTICE = 'N',      // a line for stderr that does not end the run
+    RECORD_PROVISIONED = 'P', // the home was changed
+    RECORD_FINDING = 'F',     // what `provision` or `verify` found
+    RECORD_EXECUTING = 'X',   // execve is next: end of file after this means that it succeeded
+    RECORD_ACCOUNT = 'u',     // this and the rest: the plan of a dry run
+    RECORD_CWD = 'c',
+    RECORD_PROGRAM = 'p',
+    RECORD_ARGUMENT = 'a',
+    RECORD_VARIABLE = 'v',
+    RECORD_SECRET = 's',
+    RECORD_RESTRICTION = 'r',
+    RECORD_WRITABLE = 'w',
+};
+
+void report_to(int fd);
+
+// Does nothing, and is false, where there is no report pipe.
+bool report(enum record_kind kind, const char *text);
+
+// One escaped line, "usher: " first.
+void report_notice(const char *message);
+
+// Reports the error and exits with its status.
+noreturn void report_failure(const struct error *error);

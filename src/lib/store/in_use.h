@@ -1,0 +1,16 @@
+// Whether a run may still need a version. A harness holds no descriptor of usher's, so this goes by
+// what /proc shows.
+#pragma once
+
+#include "lib/store/store.h"
+
+// Sets `pid` to such a process, or to 0. It is one that executes, maps, holds open, stands in or
+// names a file of the version; or one that began before the version was retired and is launching or
+// was started as the harness, since the interpreter of a one-file script shows only the path in the
+// home.
+MUST_CHECK bool in_use(const char *harness, const struct version *version, long *pid,
+                       struct error *error);
+
+// For a copy of a tree, which only its owner runs: one of their processes that uses it, or 0.
+// Unless `title` is NULL, one that calls itself so counts too.
+long in_use_by_own_account(const char *digest, const char *title);

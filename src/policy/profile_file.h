@@ -1,7 +1,0 @@
-// Where a harness's profile is. Apart from profile.c, since usher-root needs no more of it.
-#pragma once
-
-#include "common/error.h"
-
-// The admin's profile, else the shipped one, else NULL. Whichever it is must be trusted.
-MUST_CHECK bool profile_file_find(const char *harness, char **file, struct error *error);

@@ -1,0 +1,18 @@
+// The caller's side of a guarded run: signals, clocks, output and events. The keeper does the rest.
+#pragma once
+
+#include "lib/launch/launch.h"
+#include "usher/run/events.h"
+
+struct guard_options {
+    long long timeout_ms; // 0 for none
+    long long grace_ms;
+    int lifeline; // -1 to watch the parent
+    bool keep_background;
+    const char *log; // NULL for stdout and stderr
+};
+
+// Runs to the end, writing the events that come before the last. It takes over the process's
+// signals and stdin for good, so there is one run to a process.
+MUST_CHECK bool guard_run(const struct launch *launch, const struct guard_options *options,
+                          struct run_end *end, struct error *error);

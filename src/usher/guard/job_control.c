@@ -1,0 +1,58 @@
+#include "usher/guard/job_control.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+void job_control_sync(struct terminal *terminal, const struct child *child) {
+    if (terminal->outer < 0)
+        return;
+    if (terminal->wanted && terminal_is_foreground(terminal))
+        terminal_attach(terminal);
+    else
+        terminal_detach(terminal);
+    launch_order(child, KEEPER_FOREGROUND, terminal->attached);
+    terminal_copy_size(terminal);
+}
+
+void job_control_resume(struct terminal *terminal, const struct child *child) {
+    job_control_sync(terminal, child);
+    launch_order(child, KEEPER_SIGNAL_GROUP, SIGCONT);
+}
+
+// False if the kernel ignored the stop, as it does in a group that no shell could continue.
+static bool stop_until_continued(pid_t whom, int signal) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    kill(whom, signal);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    sigemptyset(&set);
+    sigaddset(&set, SIGCONT);
+    return sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGCONT;
+}
+
+bool job_control_suspended(struct terminal *terminal, const struct child *child, int signal,
+                           bool asked) {
+    bool wants_terminal = terminal->outer >= 0 && (signal == SIGTTIN || signal == SIGTTOU);
+    // With no terminal nobody is there to continue usher, and a member must not stop a backend.
+    if (!asked && !wants_terminal && !terminal_has_job_control(terminal)) {
+        if (terminal->outer >= 0 && signal == SIGTSTP)
+            job_control_resume(terminal, child);
+        return true;
+    }
+    if (terminal->outer >= 0)
+        relay_settle(&terminal->relay);
+    terminal->wanted = terminal->wanted || wants_terminal;
+    if (!wants_terminal || asked || !terminal_is_foreground(terminal)) {
+        terminal_detach(terminal);
+        // The whole job stops, or a script around usher would go on waiting for it. Never with
+        // SIGSTOP, which the others in it could not refuse.
+        if (!stop_until_continued(asked ? getpid() : 0, signal == SIGSTOP ? SIGTSTP : signal) &&
+            wants_terminal && !terminal_is_foreground(terminal))
+            return false;
+    }
+    job_control_resume(terminal, child);
+    return true;
+}

@@ -1,0 +1,144 @@
+#include "usher/guard/streams.h"
+
+#include "lib/base/cleanup.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+static bool cannot_relay(struct error *error) {
+    return error_set(error, ERROR_SYSTEM, "cannot relay the output: %m; raise nofile and nproc");
+}
+
+static bool same_file(int fd, int other) {
+    struct stat one;
+    struct stat two;
+    return fstat(fd, &one) == 0 && fstat(other, &two) == 0 && one.st_dev == two.st_dev &&
+           one.st_ino == two.st_ino;
+}
+
+// Gives the harness's end, or -1. The mode lets the member reopen that end as /dev/stdout, and
+// never the end that reads.
+static int add_pipe(struct streams *streams, int to) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    struct relay *relay = &streams->pipes[streams->pipe_count++];
+    relay->from = ends[0];
+    relay->to = to;
+    relay->idle = true;
+    return fchmod(ends[1], 0622) == 0 ? ends[1] : -1;
+}
+
+// One pipe serves both outputs where they are one file, which keeps their order.
+static void route_outputs(struct streams *streams, int log) {
+    const struct terminal *terminal = &streams->terminal;
+    int *stdio = streams->stdio;
+    stdio[1] =
+        terminal->is_output ? terminal->slave : add_pipe(streams, log >= 0 ? log : STDOUT_FILENO);
+    if (log >= 0 || same_file(STDOUT_FILENO, STDERR_FILENO))
+        stdio[2] = stdio[1];
+    else if (terminal_is(terminal, STDERR_FILENO))
+        stdio[2] = terminal->slave;
+    else
+        stdio[2] = add_pipe(streams, STDERR_FILENO);
+}
+
+bool streams_open_log(const char *log, int *fd, struct error *error) {
+    *fd = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0600) : -1;
+    return !log || *fd >= 0 ||
+           error_set(error, ERROR_OUTPUT_FAILED,
+                     "cannot open the log %s: %m; give a file that the caller can write", log);
+}
+
+bool streams_open(struct streams *streams, const char *log, struct error *error) {
+    int log_fd;
+    if (!streams_open_log(log, &log_fd, error) ||
+        !terminal_open(&streams->terminal, log != NULL, error))
+        return false;
+    streams->stdio[0] = streams->terminal.is_input ? streams->terminal.slave : STDIN_FILENO;
+    route_outputs(streams, log_fd);
+    streams->finish = eventfd(0, EFD_CLOEXEC);
+    streams->done = eventfd(0, EFD_CLOEXEC);
+    return (streams->stdio[1] >= 0 && streams->stdio[2] >= 0 && streams->finish >= 0 &&
+            streams->done >= 0) ||
+           cannot_relay(error);
+}
+
+static bool start(struct streams *streams, struct relay *relay, struct error *error) {
+    relay->finish = streams->finish;
+    relay->done = streams->done;
+    if (!relay_start(relay))
+        return cannot_relay(error);
+    streams->running++;
+    return true;
+}
+
+void streams_hand_over(const struct streams *streams) {
+    const int *stdio = streams->stdio;
+    // So that the writer notices when the harness closes its stdin.
+    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (null >= 0)
+        dup2(null, STDIN_FILENO);
+    if (stdio[1] != streams->terminal.slave)
+        close(stdio[1]);
+    if (stdio[2] != streams->terminal.slave && stdio[2] != stdio[1])
+        close(stdio[2]);
+}
+
+void streams_watch(const struct streams *streams, struct pollfd fds[STREAMS_WATCHED]) {
+    for (size_t i = 0; i < COUNT(streams->pipes); i++, fds += 2) {
+        fds[0] = fds[1] = (struct pollfd){.fd = -1};
+        if (streams->pipes[i].idle)
+            relay_watch(&streams->pipes[i], fds);
+    }
+}
+
+bool streams_serve(struct streams *streams, const struct pollfd fds[STREAMS_WATCHED],
+                   struct error *error) {
+    for (size_t i = 0; i < COUNT(streams->pipes); i++, fds += 2) {
+        struct relay *relay = &streams->pipes[i];
+        if (!relay->idle || !(fds[0].revents | fds[1].revents))
+            continue;
+        relay->idle = false;
+        if (!(fds[0].revents & POLLIN)) // one side has left before a byte was written
+            close(relay->from);
+        else if (!start(streams, relay, error))
+            return false;
+    }
+    return true;
+}
+
+bool streams_show_pty(struct streams *streams, struct error *error) {
+    if (streams->terminal.master < 0 || streams->shows_pty)
+        return true;
+    streams->shows_pty = true;
+    return start(streams, &streams->terminal.relay, error);
+}
+
+bool streams_finish(struct streams *streams, struct error *error) {
+    struct pollfd fds[STREAMS_WATCHED];
+    eventfd_write(streams->finish, 1);
+    streams_watch(streams, fds);
+    poll(fds, STREAMS_WATCHED, 0);
+    bool served = streams_serve(streams, fds, error);
+    for (size_t i = 0; i < COUNT(streams->pipes); i++)
+        streams->pipes[i].idle = false;
+    return served && streams_show_pty(streams, error);
+}
+
+void streams_count_done(struct streams *streams) {
+    eventfd_t count;
+    if (eventfd_read(streams->done, &count) == 0)
+        streams->running -= (int)count;
+}
+
+bool streams_check(const struct streams *streams, struct error *error) {
+    for (int i = 0; i < streams->pipe_count; i++)
+        if (streams->pipes[i].failure)
+            return error_set(error, ERROR_OUTPUT_FAILED,
+                             "some of the harness's output was lost: %s; check where it leads",
+                             strerror(streams->pipes[i].failure));
+    return true;
+}

@@ -1,0 +1,43 @@
+// The harness's stdin, stdout and stderr in a guarded run.
+#pragma once
+
+#include "usher/guard/terminal.h"
+
+struct streams {
+    struct terminal terminal;
+    int stdio[3]; // what the harness gets
+    struct relay pipes[2];
+    int pipe_count;
+    int finish, done; // shared by the relays: see relay.h
+    int running;      // relays that have started and not ended
+    bool shows_pty;
+};
+
+// `fd` is -1 where `log` is NULL.
+MUST_CHECK bool streams_open_log(const char *log, int *fd, struct error *error);
+
+// `log` is a file for both outputs, or NULL.
+MUST_CHECK bool streams_open(struct streams *streams, const char *log, struct error *error);
+
+// Once the child has its descriptors: lets go of usher's copies.
+void streams_hand_over(const struct streams *streams);
+
+// Fills in entries for poll, and after it starts the relay of each pipe that has work.
+enum {
+    STREAMS_WATCHED = 4
+};
+void streams_watch(const struct streams *streams, struct pollfd fds[STREAMS_WATCHED]);
+MUST_CHECK bool streams_serve(struct streams *streams, const struct pollfd fds[STREAMS_WATCHED],
+                              struct error *error);
+
+// Starts relaying the pty, if there is one. Not sooner, so that no output meets the wrong modes.
+MUST_CHECK bool streams_show_pty(struct streams *streams, struct error *error);
+
+// Tells the relays to copy what is waiting and end.
+MUST_CHECK bool streams_finish(struct streams *streams, struct error *error);
+
+// Call when `done` is readable.
+void streams_count_done(struct streams *streams);
+
+// Fails if output could not be written.
+MUST_CHECK bool streams_check(const struct streams *streams, struct error *error);

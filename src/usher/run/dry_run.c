@@ -1,0 +1,96 @@
+#include "usher/run/dry_run.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/base/words.h"
+#include "lib/config/options.h"
+#include "lib/launch/query.h"
+#include "lib/output/json.h"
+
+enum {
+    PLAN_LIMIT_MS = 60000
+};
+
+struct shown_plan {
+    const char *account, *cwd, *program;
+    struct list argv, kept, dropped, secrets, restrictions, writable;
+};
+
+// Worked out here, since no member's process is told even the names of what was dropped.
+static void find_dropped(const struct list *offered, struct shown_plan *plan) {
+    for (size_t i = 0; i < offered->count; i++) {
+        const char *entry = offered->items[i];
+        AUTO_FREE char *name = words_name(entry);
+        if (strchr(entry, '=') && !list_has(&plan->kept, name))
+            list_add(&plan->dropped, name);
+    }
+}
+
+static char *plan_as_json(const struct shown_plan *plan) {
+    return json_to_line(json_pack(
+        "{so so so so s{so so so} so so}", "account", json_from_text(plan->account), "cwd",
+        json_from_text(plan->cwd), "program", json_from_text(plan->program), "argv",
+        json_from_list(&plan->argv), "env", "kept", json_from_list(&plan->kept), "dropped",
+        json_from_list(&plan->dropped), "secrets", json_from_list(&plan->secrets), "restrictions",
+        json_from_list(&plan->restrictions), "writable", json_from_list(&plan->writable)));
+}
+
+static void print_word(FILE *out, const char *word) {
+    AUTO_FREE char *escaped = text_escape(word, "\"\\");
+    fprintf(out, !*word || strchr(word, ' ') ? " \"%s\"" : " %s", escaped);
+}
+
+static void print_row(FILE *out, const char *label, const char *word, const struct list *words) {
+    fprintf(out, "%-8s", label);
+    if (word)
+        print_word(out, word);
+    for (size_t i = 0; words && i < words->count; i++)
+        print_word(out, words->items[i]);
+    fputc('\n', out);
+}
+
+static char *plan_as_text(const struct shown_plan *plan) {
+    char *text = NULL;
+    size_t size;
+    FILE *out = allocated(open_memstream(&text, &size));
+    print_row(out, "account", plan->account, NULL);
+    print_row(out, "cwd", plan->cwd, NULL);
+    print_row(out, "program", plan->program, NULL);
+    print_row(out, "argv", NULL, &plan->argv);
+    print_row(out, "kept", NULL, &plan->kept);
+    print_row(out, "dropped", NULL, &plan->dropped);
+    if (plan->secrets.count > 0)
+        print_row(out, "secrets", NULL, &plan->secrets);
+    if (plan->restrictions.count > 0)
+        print_row(out, "under", NULL, &plan->restrictions);
+    if (plan->writable.count > 0)
+        print_row(out, "writable", NULL, &plan->writable);
+    fclose(out);
+    return allocated(text);
+}
+
+bool dry_run(const struct launch *launch, bool as_json, struct error *error) {
+    AUTO_LIST struct list records = {0};
+    struct query query;
+    if (!query_start(launch, PLAN_LIMIT_MS, &query, error) ||
+        !query_finish(&query, &records, error))
+        return false;
+    struct shown_plan plan = {.account = records_find(&records, RECORD_ACCOUNT),
+                              .cwd = records_find(&records, RECORD_CWD),
+                              .program = records_find(&records, RECORD_PROGRAM)};
+    records_collect(&records, RECORD_ARGUMENT, &plan.argv);
+    records_collect(&records, RECORD_VARIABLE, &plan.kept);
+    records_collect(&records, RECORD_SECRET, &plan.secrets);
+    records_collect(&records, RECORD_RESTRICTION, &plan.restrictions);
+    records_collect(&records, RECORD_WRITABLE, &plan.writable);
+    find_dropped(&launch->env, &plan);
+    words_sort(&plan.kept);
+    words_sort(&plan.dropped);
+    AUTO_FREE char *text = as_json ? plan_as_json(&plan) : plan_as_text(&plan);
+    options_print(text);
+    struct list *lists[] = {&plan.argv,    &plan.kept,         &plan.dropped,
+                            &plan.secrets, &plan.restrictions, &plan.writable};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        list_clear(lists[i]);
+    return true;
+}

@@ -1,0 +1,70 @@
+#include "usher/run/events.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/output/json.h"
+#include "lib/protocol/report.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+static struct backlog status = {.fd = -1};
+static const char *request_id;
+
+void events_open(int fd, const char *id) {
+    status = (struct backlog){.fd = fd};
+    request_id = id;
+}
+
+struct backlog *events_backlog(void) {
+    return &status;
+}
+
+static void emit(json_t *event) {
+    if (request_id)
+        json_object_set_new(event, "id", json_from_text(request_id));
+    backlog_add(&status, json_to_line(event));
+}
+
+void events_provisioned(const char *harness) {
+    if (status.fd >= 0)
+        emit(json_pack("{ss ss}", "event", "provisioned", "harness", harness));
+}
+
+void events_started(pid_t pid, const char *member, const char *harness) {
+    if (status.fd >= 0)
+        emit(json_pack("{ss si so ss}", "event", "started", "pid", pid, "member",
+                       json_from_text(member), "harness", harness));
+}
+
+void events_exited(const struct run_end *end) {
+    static const char *const reasons[] = {[END_EXIT] = "exit",
+                                          [END_TIMEOUT] = "timeout",
+                                          [END_STOPPED] = "stopped",
+                                          [END_CALLER_GONE] = "caller-gone"};
+    bool killed = WIFSIGNALED(end->wait_status);
+    if (status.fd >= 0)
+        emit(json_pack("{ss si ss si si sb sf}", "event", "exited", killed ? "signal" : "status",
+                       killed ? WTERMSIG(end->wait_status) : WEXITSTATUS(end->wait_status),
+                       "reason", reasons[end->reason], "leftovers", end->leftovers, "survivors",
+                       end->survivors, "truncated", end->truncated, "seconds",
+                       (double)end->milliseconds / 1000));
+    backlog_finish(&status, end->reason == END_EXIT);
+}
+
+void events_error(const struct error *error) {
+    AUTO_FREE char *message = text_escape(error->message, "");
+    if (status.fd >= 0)
+        emit(json_pack("{ss ss ss}", "event", "error", "code", error_name(error->code), "message",
+                       message));
+    backlog_finish(&status, false);
+}
+
+void events_fail(const struct error *error) {
+    static struct backlog complaint = {.fd = STDERR_FILENO};
+    signal(SIGPIPE, SIG_IGN);
+    events_error(error);
+    backlog_add_notice(&complaint, error->message);
+    backlog_finish(&complaint, false);
+    exit(error_status(error->code));
+}

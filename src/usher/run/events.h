@@ -1,0 +1,39 @@
+// The JSON lines of --status-fd. Without that option, none is written.
+#pragma once
+
+#include "lib/base/error.h"
+#include "usher/run/backlog.h"
+
+#include <stdnoreturn.h>
+#include <sys/types.h>
+
+enum end_reason {
+    END_EXIT,
+    END_TIMEOUT,
+    END_STOPPED,
+    END_CALLER_GONE,
+};
+
+// How a guarded run ended.
+struct run_end {
+    int wait_status;
+    enum end_reason reason;
+    int leftovers, survivors;
+    long long milliseconds;
+    bool truncated; // a stop did not wait for a reader to take all the output
+    bool confined;  // by an option or by the profile
+};
+
+// `id` may be NULL.
+void events_open(int fd, const char *id);
+
+// These two never wait for the reader, and leave what it has not taken here. The rest do wait.
+struct backlog *events_backlog(void);
+void events_provisioned(const char *harness);
+void events_started(pid_t pid, const char *member, const char *harness);
+
+void events_exited(const struct run_end *end);
+void events_error(const struct error *error);
+
+// Ends usher with the `error` event, the line on stderr and the error's exit status.
+noreturn void events_fail(const struct error *error);

@@ -1,0 +1,95 @@
+#include "lib/config/options.h"
+#include "usher/commands.h"
+#include "usher/run/dry_run.h"
+#include "usher/run/run_env.h"
+#include "usher/stage/staged.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+static const char help[] =
+    "Usage: usher run [-u MEMBER] [OPTION...] HARNESS [ARG...]\n"
+    "Run a harness as MEMBER, or as yourself. All that follows HARNESS is passed as it is.\n"
+    "\n"
+    "  -u, --user MEMBER       the account to run as; the policy must allow it\n"
+    "  -C, --cwd DIR           start in DIR (relative to the member's home)\n"
+    "  -e, --env NAME[=VALUE]  pass a variable; a VALUE shows in ps, so is not for secrets\n"
+    "      --env-file FILE     pass the variables in a .env file, which may be a pipe\n"
+    "      --exec              replace this process (the default without -u)\n"
+    "      --guard             stay, and end every process of the run (the default with -u)\n"
+    "      --timeout TIME      stop the run after TIME: 90, 0.5s, 30m, 2h\n"
+    "      --grace TIME        the time between TERM and KILL (3s)\n"
+    "      --lifeline FD       stop at FD's end of file, instead of when the parent exits\n"
+    "      --keep-background   leave background processes running after a normal exit\n"
+    "      --log FILE          append the harness's stdout and stderr to FILE\n"
+    "      --status-fd FD      write events to FD, as JSON lines\n"
+    "      --id TEXT           a request id for the audit line and the events\n"
+    "      --no-push           stop an accidental git push\n"
+    "      --confine           allow writes only in the cwd, TMPDIR and the harness's state\n"
+    "      --writable DIR      confine, and allow writes in DIR too\n"
+    "      --staged FILE       run what usher stage wrote\n"
+    "  -n, --dry-run [--json]  print the plan and change nothing\n"
+    "  -h, --help              show this\n"
+    "\n"
+    "Exit status: the harness's own; 124 timed out; 125 usher refused or failed;\n"
+    "126 not executable; 127 no such harness, or not installed.\n"
+    "\n"
+    "Example:\n"
+    "  usher run -u alice --cwd project --timeout 30m claude -p < prompt.txt\n";
+
+// Ends as the harness did, so that the caller cannot tell the two apart.
+static int mirror_end(const struct run_end *end) {
+    if (end->reason == END_TIMEOUT)
+        return EXIT_TIMED_OUT;
+    if (WIFEXITED(end->wait_status))
+        return WEXITSTATUS(end->wait_status);
+    int number = WTERMSIG(end->wait_status);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); // a core of usher would hold the caller's environment
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    return 128 + number; // PID 1 does not die of its own signals
+}
+
+// The staged file then carries the events to `usher stage --wait`, which takes a guard. One that is
+// there for no other reason leaves the background alone, as the launch would have without it.
+static bool take_staged(struct run_options *options, struct error *error) {
+    static struct list words;
+    int listener = -1;
+    bool valid = staged_claim(options->staged, &words, &listener, error) &&
+                 run_options_parse((int)words.count, words.items, options, error);
+    if (listener >= 0) {
+        options->status_fd = listener;
+        options->guard.keep_background = options->guard.keep_background || !options->guarded;
+        options->guarded = true;
+    }
+    return valid &&
+           (!options->staged ||
+            error_set(error, ERROR_USAGE, "the staged file names another; stage it again"));
+}
+
+int command_run(int argc, char **argv) {
+    static struct run_options options;
+    struct run_end end;
+    struct error error;
+    bool valid = run_options_parse(argc, argv, &options, &error) &&
+                 (options.help || !options.staged || take_staged(&options, &error));
+    events_open(options.status_fd, options.launch.id);
+    if (!valid)
+        events_fail(&error);
+    if (options.help)
+        return options_print(help);
+    if (!run_env_build(&options, &error))
+        events_fail(&error);
+    if (options.dry_run && dry_run(&options.launch, options.json, &error))
+        return 0;
+    if (options.dry_run || (!options.guarded && !launch_exec(&options.launch, &error)) ||
+        !guard_run(&options.launch, &options.guard, &end, &error))
+        events_fail(&error);
+    events_exited(&end);
+    return mirror_end(&end);
+}
