@@ -1,5 +1,5 @@
 # One Makefile: each folder's Makemodule.am adds to the lists below.
-AM_CPPFLAGS = -I$(top_srcdir)/src -D_GNU_SOURCE $(FORTIFY) \
+AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/tests -D_GNU_SOURCE $(FORTIFY) \
 	-DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
 	$(CAPNG_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(CMOCKA_CFLAGS)
@@ -52,7 +52,7 @@ include policy/Makemodule.am
 include docs/Makemodule.am
 include packaging/Makemodule.am
 include tests/Makemodule.am
-include tests/assurance/Makemodule.am
+include tests/fuzz/Makemodule.am
 
 # A program that cannot be read starts non-dumpable, so a member cannot trace their own driver
 # while it holds the report pipe.

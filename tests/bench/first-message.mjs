@@ -5,7 +5,7 @@ import { spawn } from "node:child_process";
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 
-const require = createRequire(new URL("../support/", import.meta.url));
+const require = createRequire(new URL("../lib/", import.meta.url));
 const { query } = await import(require.resolve("@anthropic-ai/claude-agent-sdk"));
 const [command, ...leading] = process.argv.slice(2);
 

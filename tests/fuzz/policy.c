@@ -1,0 +1,43 @@
+// A policy is refused with its file and line, or holds only what the root phase can use unchecked.
+#include "fuzz.h"
+
+#include "lib/base/env.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "unit/forget_policy.h"
+
+static void check_names(const struct list *names) {
+    for (size_t i = 0; i < names->count; i++)
+        REQUIRE(*names->items[i] && !strpbrk(names->items[i], "/:*\n"));
+}
+
+static void check_rule(const struct rule *rule) {
+    check_names(&rule->callers);
+    check_names(&rule->members);
+    REQUIRE(*rule->name && !strchr(rule->name, '\n'));
+    REQUIRE(!rule->umask || strtoul(rule->umask, NULL, 8) <= 0777);
+    for (size_t i = 0; i < rule->harnesses.count; i++)
+        REQUIRE(!strchr(rule->harnesses.items[i], '/') && *rule->harnesses.items[i] != '.');
+    if (!rule->path)
+        return;
+    AUTO_FREE char *path = env_expand(rule->path, "/home/alice", "alice", 1000);
+    REQUIRE(path && *path == '/');
+    for (const char *colon = path; (colon = strchr(colon, ':')); colon++)
+        REQUIRE(colon[1] == '/');
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct policy policy = {0};
+    struct error error;
+    id_t uid;
+    if (conf_parse("file", (const char *)data, size, policy_take_line, &policy, &error)) {
+        REQUIRE(!policy.min_uid || name_to_id(policy.min_uid, &uid));
+        check_names(&policy.never);
+        for (const struct rule *rule = policy.rules; rule; rule = rule->next)
+            check_rule(rule);
+    } else {
+        REQUIRE(error.code == ERROR_BAD_CONFIG && text_starts(error.message, "file:"));
+    }
+    forget_policy(&policy);
+    return 0;
+}

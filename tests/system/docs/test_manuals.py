@@ -1,0 +1,116 @@
+"""The manuals name all that the programs take, and the docs name nothing that is not there."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import world
+from world import SOURCE, usher
+
+ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
+PAGES = {
+    **dict.fromkeys(["run", "job", "stage"], "usher.1"),
+    **dict.fromkeys(ADMIN, "usher-admin.8"),
+    "enter": "usher-enter.1",
+}
+DOCS = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"), *SOURCE.glob("examples/*/*.md")]
+
+
+def installed(page):
+    return Path(f"/usr/share/man/man{page[-1]}/{page}")
+
+
+def terms(page):
+    """The words that head the page's entries."""
+    heads = re.findall(r"^\.TP.*\n(.*)", installed(page).read_text(), re.M)
+    return set(re.findall(r"[\w-]+", re.sub(r"\\f.|\\", "", " ".join(heads))))
+
+
+def in_source(pattern, *globs):
+    texts = [path.read_text() for glob in globs for path in SOURCE.glob(glob)]
+    found = {word for text in texts for word in re.findall(pattern, text)}
+    assert found
+    return found
+
+
+def options_in_source(*globs):
+    return {f"--{name}" for name in in_source(r'\{"([a-z0-9-]+)", \w+_argument', *globs)}
+
+
+def test_every_command_has_its_page():
+    assert set(re.findall(r"^  ([a-z]+)  ", usher("--help").stdout, re.M)) == set(PAGES)
+    assert re.fullmatch(r"usher \d+\.\d+\.\d+\n", usher("--version").stdout)
+
+
+@pytest.mark.parametrize("command", PAGES)
+def test_help_has_an_example(command):
+    result = usher(command, "--help")
+    assert result.returncode == 0 and "Example" in result.stdout
+    assert usher("help", command).stdout == result.stdout
+
+
+@pytest.mark.parametrize(
+    "page,globs",
+    [
+        ("usher.1", ["src/usher/**/*.c"]),
+        ("usher-admin.8", ["src/admin/**/*.c"]),
+        ("usher-enter.1", ["src/enter/*.c"]),
+    ],
+)
+def test_every_option_is_in_its_page_and_its_help(page, globs):
+    options = options_in_source(*globs) - {"--help"}
+    helps = "".join(usher(name, "-h").stdout for name in PAGES if PAGES[name] == page)
+    assert options - terms(page) == options - set(re.findall(r"--[\w-]+", helps)) == set()
+
+
+@pytest.mark.parametrize(
+    "page,pattern,glob",
+    [
+        ("usher-policy.5", r'key, "(?!allow)(\w+)"', "src/lib/policy/policy.c"),
+        ("usher-profile.5", r'key, "(?!when|unless)(\w+)"', "src/lib/profile/profile.c"),
+        ("usher.1", r'X\(ERROR_\w+, "([\w-]+)"', "src/lib/base/error.h"),
+        ("usher.1", r'"event", "(\w+)"', "src/usher/run/events.c"),
+        ("usher-admin.8", r'\] = \{"([\w-]+)"', "src/driver/home/fault.c"),
+    ],
+    ids=["policy keys", "profile keys", "error codes", "events", "faults"],
+)
+def test_every_name_is_in_its_page(page, pattern, glob):
+    assert in_source(pattern, glob) - terms(page) == set()
+
+
+@pytest.mark.parametrize("page", sorted(path.name for path in SOURCE.glob("docs/man/*")))
+def test_the_page_is_installed_and_formats_cleanly(page):
+    result = subprocess.run(["groff", "-man", "-ww", "-z", installed(page)], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_the_ledger_names_tests_that_exist():
+    named = set(re.findall(r"`(test_\w+)`", (SOURCE / "SECURITY.md").read_text()))
+    assert named and named - in_source(r"def (test_\w+)", "tests/**/test_*.py") == set()
+
+
+@pytest.mark.parametrize("doc", DOCS, ids=lambda path: str(path.relative_to(SOURCE)))
+def test_links_lead_somewhere(doc):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", doc.read_text()):
+        name, _, anchor = link.partition("#")
+        target = doc.parent / name if name else doc
+        assert target.exists(), link
+        if anchor:
+            heads = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", head).replace(" ", "-") for head in heads
+            ], link
+
+
+def test_the_readmes_policy_and_launch(mock):
+    readme = (SOURCE / "README.md").read_text()
+    world.sh(re.search(r"sudo usher install .*", readme)[0], cwd=SOURCE / "tests/.cache/harnesses")
+    world.policy((SOURCE / "policy/policy.conf").read_text())
+    rule = re.search(r"```ini\n(.*?)```", readme, re.S)[1]
+    world.write(world.ETC / "policy.d/chat.conf", rule + f"pass_env = {' '.join(mock.claude_env)}")
+    assert world.sh("sudo usher check") == "0 findings\n"
+    launch = re.search(r".*\| usher run .*", readme)[0]
+    result = world.run(["sh", "-c", launch], env=mock.claude_env)
+    assert result.returncode == 0 and result.stdout.startswith("RESULT: "), result.stderr
