@@ -106,11 +106,14 @@ bool profile_take_line(void *context, const struct conf_line *line, struct error
         return false;
     if (line->is_header)
         return start_section(profile, line, error);
-    if (!text_is(line->key, "pass_env") && !text_is(line->key, "job_result"))
+    if (!text_is(line->key, "pass_env") && !text_is(line->key, "job_result") &&
+        !text_is(line->key, "version_arg"))
         return take_key(profile->last ? profile->last : &profile->top, line, error);
     // Root reads the one and the caller the other, and neither may look at a path in a home.
     if (profile->last)
         return conf_refuse(error, "%s cannot be under a condition; move it to the top", line->key);
+    if (text_is(line->key, "version_arg"))
+        return check_not_empty(line, error) && take_value(&profile->version_args, line);
     if (text_is(line->key, "job_result"))
         return check_choice(line, "required", "optional", error) &&
                conf_take_once(&profile->job_result, line, error);
@@ -142,6 +145,7 @@ void profile_clear(struct profile *profile) {
     }
     clear_section(&profile->top);
     list_clear(&profile->pass_env);
+    list_clear(&profile->version_args);
     free(profile->job_result);
     free(profile->file);
     *profile = (struct profile){0};

@@ -19,6 +19,7 @@ struct profile_section {
 struct profile {
     char *file; // NULL where the harness has none
     struct list pass_env;
+    struct list version_args; // empty where the profile does not say how to ask for the version
     char *job_result; // required or optional, in any letter case
     struct profile_section top;
     struct profile_section *last; // while reading; NULL at the top
