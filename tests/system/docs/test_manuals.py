@@ -30,7 +30,7 @@ def terms(page):
 
 def in_source(pattern, *globs):
     texts = [path.read_text() for glob in globs for path in SOURCE.glob(glob)]
-    found = {word for text in texts for word in re.findall(pattern, text)}
+    found = {word for text in texts for word in re.findall(pattern, text, re.M)}
     assert found
     return found
 
@@ -68,7 +68,7 @@ def test_every_option_is_in_its_page_and_its_help(page, globs):
 @pytest.mark.parametrize(
     "page,pattern,glob",
     [
-        ("usher-policy.5", r'key, "(?!allow)(\w+)"', "src/lib/policy/policy.c"),
+        ("usher-policy.5", r'(?:key, |^ +\{)"(?!allow")(\w+)"', "src/lib/policy/*.c"),
         ("usher-profile.5", r'key, "(?!when|unless)(\w+)"', "src/lib/profile/profile.c"),
         ("usher.1", r'X\(ERROR_\w+, "([\w-]+)"', "src/lib/base/error.h"),
         ("usher.1", r'"event", "(\w+)"', "src/usher/run/events.c"),
