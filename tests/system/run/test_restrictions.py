@@ -22,6 +22,8 @@ PUSHES = [
     "file://$HOME/remote.git",
     "--no-verify ../remote.git",
     "split",
+    "--no-verify split",
+    "--recurse-submodules=no --no-signed split",
 ]
 CREDENTIALS = "GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN SSH_AUTH_SOCK"
 
@@ -41,6 +43,34 @@ def test_no_push_gets_through(member, where):
     assert stopped.stdout in ("1\n", "128\n") and "usher" in stopped.stderr
     assert as_either(member, script, "-C", "work").stdout == "0\n  main\n"
     assert as_either(member, "git fetch named", "-C", "work", "--no-push").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "push",
+    [
+        "git -c core.hooksPath= push split",
+        "git -c push.recurseSubmodules=no push split",
+        "git -c push.recurseSubmodules=no -c push.gpgSign=no push named",
+        "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0= git push split",
+        "env -u GIT_CONFIG_PARAMETERS git push split",
+        "git -c alias.up=push up split",
+        "git send-pack ../remote.git",
+    ],
+)
+def test_no_push_holds_when_a_harness_has_git_settings_of_its_own(push):
+    assert as_either("alice", REPOSITORY).returncode == 0
+    script = f"{push} main; git -C ../remote.git branch"
+    assert as_either("alice", script, "-C", "work", "--no-push").stdout == ""
+    assert as_either("alice", script, "-C", "work").stdout == "  main\n"
+
+
+@pytest.mark.parametrize("given", ["", "'user.name=Own'", "'user.name'='Own'"])
+def test_no_push_comes_after_the_users_own_git_parameters(given):
+    world.policy(world.POLICY + "pass_env = GIT_*\n")
+    helper = " 'credential.helper=!echo password=x; :'" if given else ""
+    script = "git config user.name; echo url=https://a@b | git credential fill"
+    result = as_either("alice", script, "--no-push", env={"GIT_CONFIG_PARAMETERS": given + helper})
+    assert result.stdout == ("Own\n" if given else "") and "prompts disabled" in result.stderr
 
 
 @EITHER
@@ -65,6 +95,21 @@ def test_the_repositorys_other_hooks_still_run(folder):
     assert as_either("alice", f"{REPOSITORY}{hook}; {choose}").returncode == 0
     result = as_either("alice", "git commit --allow-empty -m 2", "-C", "work", "--no-push")
     assert (result.returncode, result.stderr) == (1, "checked\n")
+
+
+def test_no_push_changes_no_hook_but_pre_push():
+    """The same work is done with and without the option, and each hook logs that it ran."""
+    names = "reference-transaction post-index-change pre-commit post-commit post-checkout my-own"
+    hooks = f"""for name in {names}; do
+        printf '#!/bin/sh\\necho ${{0##*/}} >&2\\n' >.git/hooks/$name; done; chmod +x .git/hooks/*"""
+    work = """set -e; git checkout -qb topic; echo >file; git add file; git commit -qm 2
+        git hook run my-own; git rev-parse --git-path hooks; git checkout -q main
+        git branch -qD topic"""
+    assert as_either("alice", REPOSITORY + hooks).returncode == 0
+    usual = as_either("alice", work, "-C", "work")
+    assert set(usual.stderr.split()) == set(names.split())
+    result = as_either("alice", work, "-C", "work", "--no-push")
+    assert (result.returncode, result.stdout, result.stderr) == (0, usual.stdout, usual.stderr)
 
 
 def test_no_push_by_the_profile_removes_credentials_and_gives_gh_an_empty_folder():
