@@ -7,6 +7,7 @@ from pathlib import Path
 import world
 
 GUIDE = world.SOURCE / "docs/backends.md"
+README = world.SOURCE / "README.md"
 APP = Path("/srv/app")
 
 
@@ -29,17 +30,31 @@ def compile_typescript(text, checks):
     """Gives the path of the JavaScript, which is beside the SDK."""
     tools = world.SOURCE / "tests/node_modules"
     world.write(APP / "ask.mts", text)
+    (APP / "node_modules").unlink(missing_ok=True)
     (APP / "node_modules").symlink_to(world.SOURCE / "examples/webchat/node_modules")
     options = f"--module nodenext --target es2022 --typeRoots {tools}/@types"
     world.sh(f"{tools}/.bin/tsc {checks} {options} ask.mts", cwd=APP)
     return APP / "ask.mjs"
 
 
-def set_up():
-    """Follows "Set up" from a fresh installation, and adds bob in the same way as alice."""
+def fresh_host():
+    """Leaves a host that has usher, claude from npm, and passwords that age after 90 days."""
     world.sh("for name in alice bob chat; do userdel -r $name; done; groupdel chat-members")
-    world.sh(recipe("set-up"), cwd=world.CLAUDE.parent)
-    world.sh(re.search(r"^useradd .* alice$", recipe("set-up"), re.M)[0].replace("alice", "bob"))
+    world.sh("sed -i 's/^PASS_MAX_DAYS.*/PASS_MAX_DAYS 90/' /etc/login.defs")
+    world.policy((world.SOURCE / "policy/policy.conf").read_text())
+    world.sh(f"ln -sf {world.CLAUDE} /usr/local/bin/claude")
+
+
+def set_up():
+    """Follows "Set up" on a fresh host, and adds bob in the same way as alice."""
+    fresh_host()
+    world.sh(recipe("set-up"))
+    (useradd,) = re.findall(r"useradd .* alice$", recipe("set-up").replace("\\\n", ""), re.M)
+    world.sh(useradd.replace("alice", "bob"))
+
+
+def age_by_a_year(member):
+    world.sh(f"chage --lastday $(date -d '1 year ago' +%F) {member}")
 
 
 def point_at(url, member, key=True):

@@ -2,12 +2,12 @@
 
 import re
 
+import recipes
 import world
 
 
 def test_the_demo_shows_two_members_a_refusal_and_a_stop():
-    world.sh("for name in alice bob chat; do userdel -r $name; done; groupdel chat-members")
-    world.policy((world.SOURCE / "policy/policy.conf").read_text())
+    recipes.fresh_host()
     told = world.sh(str(world.SOURCE / "scripts/demo-story"), timeout=300)
     for member, other in (("alice", "bob"), ("bob", "alice")):
         turn = rf"RESULT: uid=\d+\({member}\).*\n/home/{member}\n.*/home/{other}.*denied\n0\n"

@@ -41,16 +41,42 @@ def turn(name, prompt, member="alice", **env):
     return result.stdout
 
 
+def add_to_rule(lines):
+    with open(world.ETC / "policy.d/50-chat.conf", "a") as rule:
+        rule.write(lines)
+
+
 def test_every_recipe_has_a_name_that_a_test_uses():
-    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("*.py"))
+    files = [*Path(__file__).parent.glob("*.py"), *world.SOURCE.glob("tests/lib/*.py")]
+    tests = "".join(path.read_text() for path in files)
     assert 2 * len(recipes.recipes()) == recipes.GUIDE.read_text().count("```")
     assert [name for name in recipes.recipes() if f'"{name}"' not in tests] == []
 
 
-def test_typescript_compiles_and_runs_a_turn():
+def test_the_set_up_makes_members_whose_passwords_do_not_age():
+    world.sh("useradd --create-home --groups chat-members carol")
+    for member in ("alice", "carol"):
+        recipes.age_by_a_year(member)
+    assert turn("with-usher", WHO) == ALICE_ANSWERS
+    world.assert_refused(world.usher("run", "-u", "carol", "claude", "--version"), "carol")
+
+
+@pytest.fixture(scope="module")
+def typescript():
     script = recipes.compile_typescript(recipe("ask.mts"), "--strict --skipLibCheck --types node")
-    result = world.run(["node", script, "alice", WHO])
+    return ["node", script]
+
+
+def test_typescript_compiles_and_runs_a_turn(typescript):
+    result = world.run([*typescript, "alice", WHO])
     assert result.stdout == ALICE_ANSWERS, result.stderr
+
+
+@pytest.mark.parametrize("cwd", ["/home/alice/my project", "my project"])
+def test_typescript_uses_the_sdks_cwd(typescript, cwd):
+    world.write("/home/alice/my project/README", "", owner="alice")
+    result = world.run([*typescript, "alice", WHO, cwd])
+    assert result.stdout == "RESULT: alice\n/home/alice/my project\n", result.stderr
 
 
 def test_python_takes_a_prompt_that_no_argument_could_hold():
@@ -87,8 +113,7 @@ def test_the_launcher_never_runs_as_the_backend(env):
 
 
 def test_a_session_from_before_the_move_from_sudo_can_be_resumed():
-    Path("/usr/local/bin/claude").unlink(missing_ok=True)
-    Path("/usr/local/bin/claude").symlink_to(world.CLAUDE)
+    world.sh(f"ln -sf {world.CLAUDE} /usr/local/bin/claude")
     sudoers = recipes.save("sudoers", "/etc/sudoers.d/chat", 0o440)
     assert turn("with-sudo", WHO) == "RESULT: alice\n/\n"
     (session,) = Path("/home/alice/.claude/projects").glob("*/*.jsonl")
@@ -112,8 +137,7 @@ def test_each_kind_of_credential_and_which_one_wins(mock):
     world.write("/home/alice/.claude/.credentials.json", stored, 0o600, "alice")
     assert used(ANTHROPIC_API_KEY="made-up-shared") == {"Bearer made-up-login"}
 
-    with open(world.ETC / "policy.d/50-chat.conf", "a") as rule:
-        rule.write(recipe("shared-key"))
+    add_to_rule(recipe("shared-key"))
     assert used(ANTHROPIC_API_KEY="made-up-shared") == {"made-up-shared"}
 
     world.sh(recipe("own-key"), env={"key": "made-up-own"})
@@ -121,8 +145,14 @@ def test_each_kind_of_credential_and_which_one_wins(mock):
     assert "denied" in world.run(["cat", world.ETC / "secrets/alice.env"]).stderr
 
 
-def test_two_members_edit_and_commit_in_a_shared_project():
+@pytest.fixture
+def shared_project(host):
     world.sh(recipe("shared-project"))
+    yield
+    world.sh("groupdel site-team; rm -r /srv/site")
+
+
+def test_two_members_edit_and_commit_in_a_shared_project(shared_project):
     commit = "git add . && git -c user.name=$USER -c user.email=$USER@localhost commit -qm edit"
     append = "mkdir -p pages && id -un | tee -a pages/index >/dev/null"
     edit = f"RUN<<{append} && {commit} && git log --format=%an>>"
@@ -131,3 +161,25 @@ def test_two_members_edit_and_commit_in_a_shared_project():
     assert Path("/srv/site/pages/index").read_text() == "alice\nbob\n"
     for outsider in ("chat", "stranger"):
         assert "denied" in world.run(["ls", "/srv/site"], outsider).stderr
+
+
+def test_a_shared_project_keeps_the_shared_key_and_private_files(shared_project, mock):
+    point_at(mock.url, "alice", key=False)
+    add_to_rule(recipe("shared-key"))
+    prompt = "RUN<<touch ours ~/mine; stat -c %a ours ~/mine>>"
+    assert turn("in-project", prompt, ANTHROPIC_API_KEY="made-up") == "RESULT: 660\n600\n"
+
+
+def test_geminis_git_trusts_the_shared_project(shared_project, mock):
+    package = world.SOURCE / "tests/.cache/harnesses/gemini/node_modules/@google/gemini-cli"
+    world.sh(f"usher install gemini {package} --entry bundle/gemini.js")
+    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    world.write("/home/alice/.gemini/settings.json", json.dumps(settings), owner="alice")
+    env = {"GEMINI_API_KEY": "made-up", "GOOGLE_GEMINI_BASE_URL": mock.url}
+    env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    add_to_rule(f"harnesses = gemini\npass_env = {' '.join(env)}\n")
+    prompt = "RUN<<git rev-parse --show-toplevel 2>&1 | tee seen>>"
+    gemini = ["gemini", "-m", "gemini-2.5-flash", "--yolo", "-p", prompt]
+    result = world.usher("run", "-u", "alice", "--cwd", "/srv/site", *gemini, env=env, timeout=300)
+    assert result.returncode == 0, result.stderr
+    assert Path("/srv/site/seen").read_text() == "/srv/site\n"

@@ -70,7 +70,7 @@ def test_a_turn_completes_on_the_worker():
 
 
 def test_the_sdk_recipe_works_through_usher_on():
-    spawned = '"usher", ["run", "-u", member, "claude", ...args]'
+    spawned = '"usher", ["run", "-u", member, "--cwd", cwd ?? "~", "claude", ...args]'
     remote = f'"usher-on", ["{ADDRESS}", member, "claude", ...args]'
     assert spawned in recipes.recipe("ask.mts")
     text = recipes.recipe("ask.mts").replace(spawned, remote)
