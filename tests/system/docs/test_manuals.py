@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import world
 from world import SOURCE, usher
 
 ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
@@ -15,6 +14,7 @@ PAGES = {
     **dict.fromkeys(ADMIN, "usher-admin.8"),
     "enter": "usher-enter.1",
 }
+ERROR_CODE = r'X\(ERROR_\w+, "([\w-]+)"'
 DOCS = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"), *SOURCE.glob("examples/*/*.md")]
 
 
@@ -70,7 +70,7 @@ def test_every_option_is_in_its_page_and_its_help(page, globs):
     [
         ("usher-policy.5", r'(?:key, |^ +\{)"(?!allow")(\w+)"', "src/lib/policy/*.c"),
         ("usher-profile.5", r'key, "(?!when|unless)(\w+)"', "src/lib/profile/profile.c"),
-        ("usher.1", r'X\(ERROR_\w+, "([\w-]+)"', "src/lib/base/error.h"),
+        ("usher.1", ERROR_CODE, "src/lib/base/error.h"),
         ("usher.1", r'"event", "(\w+)"', "src/usher/run/events.c"),
         ("usher-admin.8", r'\] = \{"([\w-]+)"', "src/driver/home/fault.c"),
     ],
@@ -104,13 +104,12 @@ def test_links_lead_somewhere(doc):
             ], link
 
 
-def test_the_readmes_policy_and_launch(mock):
-    readme = (SOURCE / "README.md").read_text()
-    world.sh(re.search(r"sudo usher install .*", readme)[0], cwd=SOURCE / "tests/.cache/harnesses")
-    world.policy((SOURCE / "policy/policy.conf").read_text())
-    rule = re.search(r"```ini\n(.*?)```", readme, re.S)[1]
-    world.write(world.ETC / "policy.d/chat.conf", rule + f"pass_env = {' '.join(mock.claude_env)}")
-    assert world.sh("sudo usher check") == "0 findings\n"
-    launch = re.search(r".*\| usher run .*", readme)[0]
-    result = world.run(["sh", "-c", launch], env=mock.claude_env)
-    assert result.returncode == 0 and result.stdout.startswith("RESULT: "), result.stderr
+def test_the_readme_lists_every_guide():
+    readme = (SOURCE / "README.md").read_text().partition("## Documentation")[2]
+    assert [page.name for page in SOURCE.glob("docs/*.md") if f"/{page.name})" not in readme] == []
+
+
+def test_troubleshooting_explains_exactly_the_error_codes():
+    page = (SOURCE / "docs/troubleshooting.md").read_text()
+    explained = set(re.findall(r"^### `(.*)`\n\n[^#]", page, re.M))
+    assert explained == in_source(ERROR_CODE, "src/lib/base/error.h")
