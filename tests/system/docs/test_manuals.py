@@ -14,6 +14,8 @@ PAGES = {
     **dict.fromkeys(ADMIN, "usher-admin.8"),
     "enter": "usher-enter.1",
 }
+# A row of a table of keys, or a comparison with a key that is not a section's.
+KEY = r'(?:^ +\{|key, )"(?!allow"|when"|unless")(\w+)"'
 ERROR_CODE = r'X\(ERROR_\w+, "([\w-]+)"'
 DOCS = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"), *SOURCE.glob("examples/*/*.md")]
 
@@ -51,33 +53,37 @@ def test_help_has_an_example(command):
     assert usher("help", command).stdout == result.stdout
 
 
+# Here and below, `at_least` is how many 0.1.0 had. None may go, so fewer means that the source has
+# changed its form and the pattern no longer sees them.
 @pytest.mark.parametrize(
-    "page,globs",
+    "page,glob,at_least",
     [
-        ("usher.1", ["src/usher/**/*.c"]),
-        ("usher-admin.8", ["src/admin/**/*.c"]),
-        ("usher-enter.1", ["src/enter/*.c"]),
+        ("usher.1", "src/usher/**/*.c", 22),
+        ("usher-admin.8", "src/admin/**/*.c", 8),
+        ("usher-enter.1", "src/enter/*.c", 7),
     ],
 )
-def test_every_option_is_in_its_page_and_its_help(page, globs):
-    options = options_in_source(*globs) - {"--help"}
+def test_every_option_is_in_its_page_and_its_help(page, glob, at_least):
+    options = options_in_source(glob) - {"--help"}
     helps = "".join(usher(name, "-h").stdout for name in PAGES if PAGES[name] == page)
+    assert len(options) >= at_least
     assert options - terms(page) == options - set(re.findall(r"--[\w-]+", helps)) == set()
 
 
 @pytest.mark.parametrize(
-    "page,pattern,glob",
+    "page,pattern,glob,at_least",
     [
-        ("usher-policy.5", r'(?:key, |^ +\{)"(?!allow")(\w+)"', "src/lib/policy/*.c"),
-        ("usher-profile.5", r'key, "(?!when|unless)(\w+)"', "src/lib/profile/profile.c"),
-        ("usher.1", ERROR_CODE, "src/lib/base/error.h"),
-        ("usher.1", r'"event", "(\w+)"', "src/usher/run/events.c"),
-        ("usher-admin.8", r'\] = \{"([\w-]+)"', "src/driver/home/fault.c"),
+        ("usher-policy.5", KEY, "src/lib/policy/*.c", 10),
+        ("usher-profile.5", KEY, "src/lib/profile/*.c", 14),
+        ("usher.1", ERROR_CODE, "src/lib/base/error.h", 21),
+        ("usher.1", r'"event", "(\w+)"', "src/usher/**/*.c", 4),
+        ("usher-admin.8", r'\] = \{"([\w-]+)"', "src/driver/home/fault.c", 12),
     ],
     ids=["policy keys", "profile keys", "error codes", "events", "faults"],
 )
-def test_every_name_is_in_its_page(page, pattern, glob):
-    assert in_source(pattern, glob) - terms(page) == set()
+def test_every_name_is_in_its_page(page, pattern, glob, at_least):
+    names = in_source(pattern, glob)
+    assert len(names) >= at_least and names - terms(page) == set()
 
 
 @pytest.mark.parametrize("page", sorted(path.name for path in SOURCE.glob("docs/man/*")))
