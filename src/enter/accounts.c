@@ -1,10 +1,10 @@
 #include "enter/accounts.h"
 
+#include "enter/notice.h"
 #include "enter/privilege.h"
 #include "enter/tool.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
-#include "lib/protocol/report.h"
 
 #include <grp.h>
 #include <linux/capability.h>
@@ -18,12 +18,22 @@
 #define RUN(error, ...) tool_run((char *[]){__VA_ARGS__, NULL}, error)
 
 const char *accounts_home_of(const struct account *account) {
-    return account->home + (text_starts(account->home, PARKED "/") ? strlen(PARKED) : 0);
+    if (text_starts(account->home, PARKED "/"))
+        return account->home + strlen(PARKED);
+    return account->home;
 }
 
-// A file that is mounted over /etc/passwd or /etc/group can be read-only by itself.
+const char *accounts_shell(void) {
+    return tool_exists("bash") ? "/bin/bash" : "/bin/sh";
+}
+
 static bool is_read_only(const char *path) {
     return access(path, W_OK) != 0 && errno != ENOENT;
+}
+
+// Fedora's shadow files have mode 0000, which keeps out a root that lacks CAP_DAC_OVERRIDE.
+static bool is_closed_to_root(const char *path) {
+    return access(path, R_OK | W_OK) != 0 && errno == EACCES;
 }
 
 // Why the accounts cannot be changed, and the way out; or NULL.
@@ -31,6 +41,7 @@ static const char *obstacle(const struct account *wanted) {
     // usermod refuses to change a uid that a process has, so there would be no way back.
     if (wanted->uid == 0)
         return "PUID is root's; set another unless you mean it";
+    // A file that is mounted over /etc/passwd or /etc/group can be read-only by itself.
     if (is_read_only("/etc") || is_read_only("/etc/passwd") || is_read_only("/etc/group"))
         return "/etc is read-only; make the account when the image is built";
     // BusyBox's adduser would not do: it can neither change an account nor share a uid.
@@ -38,6 +49,9 @@ static const char *obstacle(const struct account *wanted) {
         return "the image has no useradd; install its package passwd or shadow";
     if (!privilege_has(CAP_CHOWN))
         return "the account tools need CAP_CHOWN; give it to the container";
+    if (is_closed_to_root("/etc/shadow") || is_closed_to_root("/etc/gshadow"))
+        return "root may not write /etc/shadow or /etc/gshadow; give the container "
+               "CAP_DAC_OVERRIDE";
     return NULL;
 }
 
@@ -66,24 +80,28 @@ static bool provide_user(const struct account *present, const struct account *wa
     AUTO_FREE char *uid = text_format("%u", wanted->uid);
     AUTO_FREE char *gid = text_format("%u", wanted->gid);
     AUTO_FREE char *parked = text_format(PARKED "%s", wanted->home);
-    if (present->name)
-        return RUN(error, "usermod", "-o", "-u", uid, "-g", gid, "-d", parked, wanted->name) &&
-               RUN(error, "usermod", "-d", wanted->home, wanted->name);
-    return RUN(error, "useradd", "-l", "-M", "-o", "-u", uid, "-g", gid, "-d", wanted->home, "-s",
-               tool_exists("bash") ? "/bin/bash" : "/bin/sh", wanted->name);
+    AUTO_FREE char *shell = text_copy(accounts_shell());
+    if (!present->name)
+        return RUN(error, "useradd", "-l", "-M", "-o", "-u", uid, "-g", gid, "-d", wanted->home,
+                   "-s", shell, wanted->name);
+    if (!RUN(error, "usermod", "-o", "-u", uid, "-g", gid, "-d", parked, wanted->name))
+        return false;
+    return RUN(error, "usermod", "-d", wanted->home, wanted->name);
+}
+
+static bool is_as_wanted(const struct account *present, const struct account *wanted) {
+    return present->name && present->uid == wanted->uid && present->gid == wanted->gid &&
+           text_is(present->home, wanted->home);
 }
 
 bool accounts_update(const struct account *present, const struct account *wanted, char *group,
                      struct error *error) {
-    if (present->name && present->uid == wanted->uid && present->gid == wanted->gid &&
-        text_is(present->home, wanted->home))
+    if (is_as_wanted(present, wanted))
         return true;
     const char *cause = obstacle(wanted);
     if (cause) {
-        AUTO_FREE char *notice =
-            text_format("running as %u:%u without %s the account '%s': %s", wanted->uid,
-                        wanted->gid, present->name ? "changing" : "making", wanted->name, cause);
-        report_notice(notice);
+        notice("running as %u:%u without %s the account '%s': %s", wanted->uid, wanted->gid,
+               present->name ? "changing" : "making", wanted->name, cause);
         return true;
     }
     // A stop waits until the files agree with each other and are unlocked.
@@ -91,8 +109,9 @@ bool accounts_update(const struct account *present, const struct account *wanted
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    bool done =
-        provide_group(group, present, wanted, error) && provide_user(present, wanted, error);
+    bool done = provide_group(group, present, wanted, error);
+    if (done)
+        done = provide_user(present, wanted, error);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return done;
 }

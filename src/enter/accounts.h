@@ -6,6 +6,9 @@
 // The account's real home, even if a change of its ids was cut short.
 const char *accounts_home_of(const struct account *account);
 
+// The login shell for a new account.
+const char *accounts_shell(void);
+
 // Makes `present`, which is empty if there is no such account, into `wanted`. If no group has the
 // wanted gid, the one named `group` gets it. Where the image cannot be changed that is a warning,
 // and the ids are good without an account.

@@ -6,8 +6,8 @@
 
 char *command_find(const char *name, const char *path) {
     AUTO_FREE char *folders = text_copy(path);
-    char *rest = folders;
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
+    for (char *rest = folders; rest;) {
+        const char *folder = strsep(&rest, ":");
         char *file = text_format("%s/%s", *folder ? folder : ".", name);
         if (access(file, F_OK) == 0)
             return file;

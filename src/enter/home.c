@@ -1,11 +1,12 @@
 #include "enter/home.h"
 
 #include "enter/hand_over.h"
+#include "enter/home_mounts.h"
+#include "enter/notice.h"
 #include "enter/privilege.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
 #include "lib/base/text.h"
-#include "lib/protocol/report.h"
 
 #include <linux/capability.h>
 #include <sys/stat.h>
@@ -15,18 +16,26 @@ bool home_is_usable(const char *path) {
     return *path == '/' && access(inside, W_OK | X_OK) == 0;
 }
 
+static bool has_right_ids(const struct account *account, const struct stat *home) {
+    bool gid_matters = getenv("PGID") != NULL;
+    return home->st_uid == account->uid && (home->st_gid == account->gid || !gid_matters);
+}
+
+static bool may_be_taken(const struct account *account, const struct stat *home) {
+    // System accounts have homes such as /bin.
+    if (home->st_uid == 0)
+        return text_starts(account->home, "/home/");
+    // Without PUID, another's folder is most likely the host's own home, mounted here by someone
+    // who forgot to set it.
+    return home->st_uid == account->uid || getenv("PUID");
+}
+
 static bool prepare(const struct account *account, struct error *error) {
     struct stat home;
     bool exists = stat(account->home, &home) == 0;
-    if (exists && home.st_uid == account->uid && (home.st_gid == account->gid || !getenv("PGID")))
+    if (exists && has_right_ids(account, &home))
         return true;
-    // These say that the account is to have no home.
-    if (*account->home != '/' || text_is(account->home, "/nonexistent"))
-        return true;
-    // System accounts have homes such as /bin. And without PUID, another's folder is most likely
-    // the host's own home, mounted here by someone who forgot to set it.
-    bool is_anothers = exists && home.st_uid != account->uid && !getenv("PUID");
-    if (exists && (home.st_uid == 0 ? !text_starts(account->home, "/home/") : is_anothers))
+    if (exists && !may_be_taken(account, &home))
         return error_set(error, ERROR_BAD_HOME,
                          "the home '%s' belongs to uid %u and is left as it is; set PUID, or add "
                          "--chown '~' if it is to be %s's",
@@ -34,36 +43,47 @@ static bool prepare(const struct account *account, struct error *error) {
     if (!privilege_has(CAP_CHOWN))
         return error_set(error, ERROR_NOT_PRIVILEGED,
                          "cannot hand over '%s'; give the container CAP_CHOWN", account->home);
-    AUTO_CLOSE int folder = hand_over_open(account->home, true, error);
-    return folder >= 0 && hand_over(folder, account->home, account, error);
+    return hand_over(account->home, HAND_OVER_OR_MAKE, account, error) == HAND_OVER_DONE;
 }
 
 void home_prepare(const struct account *account) {
     struct error error;
+    bool is_meant_to_have_none = *account->home != '/' || text_is(account->home, "/nonexistent");
+    if (is_meant_to_have_none)
+        return;
     if (!prepare(account, &error))
-        report_notice(error.message);
+        notice("%s", error.message);
+    home_mounts_hand_over(account);
+}
+
+// The name is predictable so that a restart finds it again. Someone else may have got it first.
+static bool make_private_folder(const char *path) {
+    struct stat made;
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        return false;
+    if (lstat(path, &made) != 0)
+        return false;
+    bool is_private = made.st_uid == getuid() && !(made.st_mode & (S_IWGRP | S_IWOTH));
+    return S_ISDIR(made.st_mode) && is_private && home_is_usable(path);
 }
 
 bool home_settle(struct list *env, struct error *error) {
     const char *home = env_get(env, "HOME");
     if (home_is_usable(home))
         return true;
+
     const char *tmp = env_get(env, "TMPDIR");
-    AUTO_FREE char *spare =
-        text_format("%s/usher-home-%u", tmp && *tmp == '/' ? tmp : "/tmp", getuid());
-    struct stat made;
-    // The name is predictable so that a restart finds it again; someone else may have got it first.
-    if ((mkdir(spare, 0700) != 0 && errno != EEXIST) || lstat(spare, &made) != 0 ||
-        !S_ISDIR(made.st_mode) || made.st_uid != getuid() || made.st_mode & (S_IWGRP | S_IWOTH) ||
-        !home_is_usable(spare))
+    if (!tmp || *tmp != '/')
+        tmp = "/tmp";
+    AUTO_FREE char *spare = text_format("%s/usher-home-%u", tmp, getuid());
+    if (!make_private_folder(spare))
         return error_set(error, ERROR_BAD_HOME,
                          "uid %u can neither write to the home '%s' nor have '%s' to itself; mount "
                          "a writable volume on the home",
                          getuid(), home, spare);
-    AUTO_FREE char *notice = text_format("uid %u cannot write to the home '%s', so HOME is '%s'; "
-                                         "mount a writable volume on the home to keep its state",
-                                         getuid(), home, spare);
-    report_notice(notice);
+    notice("uid %u cannot write to the home '%s', so HOME is '%s'; mount a writable volume on the "
+           "home to keep its state",
+           getuid(), home, spare);
     env_set(env, "HOME", spare);
     return true;
 }

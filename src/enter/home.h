@@ -8,6 +8,7 @@
 bool home_is_usable(const char *path);
 
 // As root: makes the home if it is missing, and hands it over if its ids are not the account's.
+// Then does the same for the folders that lead to mounts in it.
 // What stands in the way is a warning, since home_settle has the last word.
 void home_prepare(const struct account *account);
 

@@ -7,6 +7,7 @@
 // that is still under way; execve undoes it.
 void init_allow_early_stop(void);
 
-// Forks, and returns in the child alone. The parent forwards signals to the child, reaps every
-// orphan, and exits with the child's status, or 128 plus its signal.
-MUST_CHECK bool init_stay_behind(struct error *error);
+// Forks, and returns in the child alone. The parent forwards signals to the child, or with
+// `signal_group` to the child's process group. It reaps every orphan, and exits with the child's
+// status, or 128 plus its signal.
+MUST_CHECK bool init_stay_behind(bool signal_group, struct error *error);

@@ -3,31 +3,50 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 
-// By name if there is one, else by id. As with NSS, errno is 0 if there is no such entry.
-static struct passwd *find_user(const char *name, uid_t uid) {
-    AUTO_FCLOSE FILE *file = fopen("/etc/passwd", "re");
-    for (struct passwd *entry; file && (entry = fgetpwent(file));)
-        if (!strchr("+-", *entry->pw_name) &&
-            (name ? text_is(entry->pw_name, name) : entry->pw_uid == uid))
-            return entry;
+// A line that starts with + or - is NIS's, and would read as id 0.
+static bool is_nis(const char *name) {
+    return strchr("+-", *name) != NULL;
+}
+
+// The end of the file and a missing file both give ENOENT. NSS leaves errno 0 for "no such entry".
+static void *no_entry(void) {
     if (errno == ENOENT)
         errno = 0;
     return NULL;
 }
 
-// Here and above, a line that starts with + or - is NIS's, and would read as id 0.
-static struct group *next_group(FILE *file) {
-    for (struct group *entry; file && (entry = fgetgrent(file));)
-        if (!strchr("+-", *entry->gr_name))
+static struct passwd *next_user(FILE *file) {
+    for (;;) {
+        struct passwd *entry = file ? fgetpwent(file) : NULL;
+        if (!entry)
+            return no_entry();
+        if (!is_nis(entry->pw_name))
             return entry;
-    if (errno == ENOENT)
-        errno = 0;
+    }
+}
+
+static struct group *next_group(FILE *file) {
+    for (;;) {
+        struct group *entry = file ? fgetgrent(file) : NULL;
+        if (!entry)
+            return no_entry();
+        if (!is_nis(entry->gr_name))
+            return entry;
+    }
+}
+
+// Each finds by name if there is one, else by id.
+static struct passwd *find_user(const char *name, uid_t uid) {
+    AUTO_FCLOSE FILE *file = fopen("/etc/passwd", "re");
+    for (struct passwd *entry = next_user(file); entry; entry = next_user(file))
+        if (name ? text_is(entry->pw_name, name) : entry->pw_uid == uid)
+            return entry;
     return NULL;
 }
 
 static struct group *find_group(const char *name, gid_t gid) {
     AUTO_FCLOSE FILE *file = fopen("/etc/group", "re");
-    for (struct group *entry; (entry = next_group(file));)
+    for (struct group *entry = next_group(file); entry; entry = next_group(file))
         if (name ? text_is(entry->gr_name, name) : entry->gr_gid == gid)
             return entry;
     return NULL;
@@ -62,7 +81,7 @@ int __wrap_getgrouplist(const char *user, gid_t primary, gid_t *groups, int *cou
     *count = 1;
     if (room > 0)
         groups[0] = primary;
-    for (const struct group *entry; (entry = next_group(file));) {
+    for (const struct group *entry = next_group(file); entry; entry = next_group(file)) {
         if (entry->gr_gid == primary || !lists(entry, user))
             continue;
         if (*count < room)

@@ -13,6 +13,6 @@ bool privilege_has(unsigned capability);
 // Refuses a switch that cannot work, so that nothing is changed for its sake.
 MUST_CHECK bool privilege_check_switch(const struct request *request, struct error *error);
 
-// Root becomes the target. Anyone else must be the target already.
+// Root becomes the target. Anyone else must be the target already, and only loses capabilities.
 MUST_CHECK bool privilege_drop(const struct request *request, const struct account *target,
                                struct list *env, struct error *error);

@@ -8,15 +8,17 @@ static const char help[] =
     "Drop root at a container's entry, and run COMMAND as USER. USER and GROUP are\n"
     "names or ids. usher-enter is the same command.\n"
     "\n"
-    "      --setup         make USER exist with $PUID, $PGID and a home;\n"
-    "                      apply $TZ and $UMASK\n"
-    "      --chown DIR     hand DIR and what is in it to USER; may be repeated\n"
-    "  -C, --cwd DIR       enter DIR as USER; ~ is the home\n"
-    "      --keep-groups   keep the container's groups too, except gid 0\n"
-    "      --init          stay as PID 1: forward signals and reap orphans\n"
-    "      --no-new-privs  let nothing that COMMAND runs gain privilege\n"
-    "  -h, --help          show this\n"
-    "  -v, --version       show the version\n"
+    "      --setup            make USER exist with $PUID, $PGID and a home;\n"
+    "                         apply $TZ and $UMASK\n"
+    "      --chown DIR        hand DIR and what is in it to USER; may be repeated\n"
+    "  -C, --cwd DIR          enter DIR as USER; ~ is the home\n"
+    "      --keep-groups      keep the container's groups too, except gid 0\n"
+    "      --group-add GROUP  add this group too; may be repeated\n"
+    "      --init             stay as PID 1: forward signals and reap orphans\n"
+    "      --signal-group     as --init, but signal COMMAND's whole process group\n"
+    "      --no-new-privs     let nothing that COMMAND runs gain privilege\n"
+    "  -h, --help             show this\n"
+    "  -v, --version          show the version\n"
     "\n"
     "Example:\n"
     "  usher enter --setup --chown /work -C /work agent usher run claude\n";
@@ -25,7 +27,9 @@ enum {
     OPTION_SETUP = 256,
     OPTION_CHOWN,
     OPTION_KEEP_GROUPS,
+    OPTION_GROUP_ADD,
     OPTION_INIT,
+    OPTION_SIGNAL_GROUP,
     OPTION_NO_NEW_PRIVS,
 };
 
@@ -34,7 +38,9 @@ static const struct option names[] = {
     {"chown", required_argument, NULL, OPTION_CHOWN},
     {"cwd", required_argument, NULL, 'C'},
     {"keep-groups", no_argument, NULL, OPTION_KEEP_GROUPS},
+    {"group-add", required_argument, NULL, OPTION_GROUP_ADD},
     {"init", no_argument, NULL, OPTION_INIT},
+    {"signal-group", no_argument, NULL, OPTION_SIGNAL_GROUP},
     {"no-new-privs", no_argument, NULL, OPTION_NO_NEW_PRIVS},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'v'},
@@ -54,6 +60,13 @@ static bool take_option(int option, struct request *request) {
         return true;
     case OPTION_KEEP_GROUPS:
         request->keep_groups = true;
+        return true;
+    case OPTION_GROUP_ADD:
+        list_add(&request->added_groups, optarg);
+        return true;
+    case OPTION_SIGNAL_GROUP:
+        request->signal_group = true;
+        request->init = true;
         return true;
     case OPTION_INIT:
         request->init = true;

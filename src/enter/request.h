@@ -9,8 +9,8 @@ struct request {
     const char *user;   // the halves of USER[:GROUP], either of which may be ""
     const char *group;
     const char *cwd;
-    struct list chown;
-    bool setup, keep_groups, init, no_new_privs;
+    struct list chown, added_groups;
+    bool setup, keep_groups, init, signal_group, no_new_privs;
     char **command;
 };
 

@@ -1,13 +1,14 @@
 #include "enter/setup.h"
 
 #include "enter/accounts.h"
+#include "enter/groups.h"
 #include "enter/home.h"
+#include "enter/notice.h"
 #include "enter/target.h"
 #include "enter/zone.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
-#include "lib/protocol/report.h"
 
 #include <sys/stat.h>
 
@@ -21,9 +22,10 @@ enum {
 // substitution gives.
 static bool read_id(const char *variable, id_t *id, struct error *error) {
     const char *text = getenv(variable);
-    return !text || name_to_id(text, id) ||
-           error_set(error, ERROR_USAGE, "%s is '%s'; set it to a plain number, such as 1000",
-                     variable, text);
+    if (text && !name_to_id(text, id))
+        return error_set(error, ERROR_USAGE, "%s is '%s'; set it to a plain number, such as 1000",
+                         variable, text);
+    return true;
 }
 
 static bool read_umask(mode_t *mask, struct error *error) {
@@ -39,8 +41,9 @@ static bool read_umask(mode_t *mask, struct error *error) {
 
 static bool check_names(const struct request *request, struct error *error) {
     id_t id;
-    if (!name_is_account(request->user) || name_to_id(request->user, &id) ||
-        (*request->group && !name_is_account(request->group)))
+    bool user_is_name = name_is_account(request->user) && !name_to_id(request->user, &id);
+    bool group_is_valid = !*request->group || name_is_account(request->group);
+    if (!user_is_name || !group_is_valid)
         return error_set(error, ERROR_USAGE,
                          "--setup needs an account's name; write one such as agent, and put the "
                          "ids in PUID and PGID");
@@ -50,16 +53,22 @@ static bool check_names(const struct request *request, struct error *error) {
 // PUID and PGID, else GROUP's gid, else the account's own ids, else the default.
 static bool describe(const struct request *request, const struct account *present,
                      struct account *wanted, struct error *error) {
-    bool found = false;
-    *wanted = (struct account){
-        .name = text_copy(request->user),
-        .home = present->name ? text_copy(accounts_home_of(present))
-                              : text_format("/home/%s", request->user),
-        .uid = present->name ? present->uid : DEFAULT_ID,
-        .gid = present->name ? present->gid : DEFAULT_ID,
-    };
-    return (!*request->group || target_find_group(request->group, &wanted->gid, &found, error)) &&
-           read_id("PUID", &wanted->uid, error) && read_id("PGID", &wanted->gid, error);
+    wanted->name = text_copy(request->user);
+    if (present->name) {
+        wanted->home = text_copy(accounts_home_of(present));
+        wanted->uid = present->uid;
+        wanted->gid = present->gid;
+    } else {
+        wanted->home = text_format("/home/%s", request->user);
+        wanted->uid = DEFAULT_ID;
+        wanted->gid = DEFAULT_ID;
+    }
+    bool found = false; // a GROUP that is missing is made later
+    if (*request->group && !groups_find(request->group, &wanted->gid, &found, error))
+        return false;
+    if (!read_id("PUID", &wanted->uid, error))
+        return false;
+    return read_id("PGID", &wanted->gid, error);
 }
 
 static bool set_up(const struct request *request, const struct account *present,
@@ -67,7 +76,8 @@ static bool set_up(const struct request *request, const struct account *present,
     id_t id;
     bool group_is_named = *request->group && !name_to_id(request->group, &id);
     AUTO_FREE char *group = text_copy(group_is_named ? request->group : request->user);
-    if (present->name && present->uid == 0 && (target->uid != 0 || target->gid != present->gid))
+    bool is_root = present->name && present->uid == 0;
+    if (is_root && (target->uid != 0 || target->gid != present->gid))
         return error_set(error, ERROR_USAGE,
                          "'%s' has uid 0, and its ids must stay; name another account",
                          present->name);
@@ -76,7 +86,7 @@ static bool set_up(const struct request *request, const struct account *present,
     // Root needs no gift, and the account's files are not to become root's.
     if (target->uid != 0)
         home_prepare(target);
-    return target_load_groups(request, true, target, error);
+    return groups_load(request, true, target, error);
 }
 
 static void replace(char **slot, const char *text) {
@@ -84,24 +94,30 @@ static void replace(char **slot, const char *text) {
     *slot = text_copy(text);
 }
 
+// Runtimes set HOME to / for a uid that has no account.
+static bool is_real_home(const char *path) {
+    return path && !text_is(path, "/") && home_is_usable(path);
+}
+
 // The runtime has chosen the ids. Its HOME comes first, if it chose one that works.
 static bool go_on_as_started(struct account *target, struct error *error) {
     AUTO_ACCOUNT struct account self = {0};
     if (!target_find_uid(getuid(), &self, error))
         return false;
-    AUTO_FREE char *notice = text_format("started as %u:%u, so PUID and PGID do not apply; start "
-                                         "the container as root, or unset them",
-                                         getuid(), getgid());
-    if ((getenv("PUID") && target->uid != getuid()) || (getenv("PGID") && target->gid != getgid()))
-        report_notice(notice);
+    bool uid_differs = getenv("PUID") && target->uid != getuid();
+    bool gid_differs = getenv("PGID") && target->gid != getgid();
+    if (uid_differs || gid_differs)
+        notice("started as %u:%u, so PUID and PGID do not apply; start the container as root, or "
+               "unset them",
+               getuid(), getgid());
     target->uid = getuid();
     target->gid = getgid();
     if (self.name)
         replace(&target->name, self.name);
     const char *home = getenv("HOME");
-    if (home && !text_is(home, "/") && home_is_usable(home))
+    if (is_real_home(home))
         replace(&target->home, home);
-    else if (self.name && !text_is(self.home, "/") && home_is_usable(self.home))
+    else if (is_real_home(self.home))
         replace(&target->home, self.home);
     return true;
 }
@@ -110,12 +126,17 @@ bool setup_target(const struct request *request, struct account *target, struct 
     AUTO_ACCOUNT struct account present = {0};
     // What root makes here must be readable whatever the command's mask is to be.
     mode_t mask = umask(022);
-    if (!check_names(request, error) || !read_umask(&mask, error) ||
-        !target_find_user(request->user, &present, error) ||
-        !describe(request, &present, target, error))
+    if (!check_names(request, error))
         return false;
-    if (getuid() == 0 ? !set_up(request, &present, target, error)
-                      : !go_on_as_started(target, error))
+    if (!read_umask(&mask, error))
+        return false;
+    if (!target_find_user(request->user, &present, error))
+        return false;
+    if (!describe(request, &present, target, error))
+        return false;
+    if (getuid() == 0 && !set_up(request, &present, target, error))
+        return false;
+    if (getuid() != 0 && !go_on_as_started(target, error))
         return false;
     zone_apply();
     umask(mask);

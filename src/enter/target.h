@@ -4,15 +4,10 @@
 #include "enter/request.h"
 #include "lib/identity/account.h"
 
-// Each is true whenever it got an answer. Where that is "none", `account` is left empty, or `found`
-// false. Digits are an id, never a name.
+// Each is true whenever it got an answer. Where that is "none", `account` is left empty. Digits are
+// a uid, never a name.
 MUST_CHECK bool target_find_user(const char *user, struct account *account, struct error *error);
 MUST_CHECK bool target_find_uid(uid_t uid, struct account *account, struct error *error);
-MUST_CHECK bool target_find_group(const char *group, gid_t *gid, bool *found, struct error *error);
 
 MUST_CHECK bool target_resolve(const struct request *request, struct account *target,
                                struct error *error);
-
-// Fills in the target's groups. `has_name` says that groups may list it under its name.
-MUST_CHECK bool target_load_groups(const struct request *request, bool has_name,
-                                   struct account *target, struct error *error);

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdnoreturn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -16,20 +17,28 @@ bool tool_exists(const char *name) {
     return file != NULL;
 }
 
-static bool succeeds(const char *file, char *const *argv, int output) {
+// Stdin is replaced too, since the container's input is the command's.
+static noreturn void execute(const char *file, char *const *argv, int output) {
     static char *const env[] = {"PATH=" TOOL_PATH, NULL};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (dup2(output, fd) < 0)
+            _exit(EXIT_NOT_EXECUTABLE);
+    execve(file, argv, env);
+    perror(file);
+    _exit(EXIT_NOT_EXECUTABLE);
+}
+
+static bool succeeds(const char *file, char *const *argv, int output) {
     int status = -1;
     signal(SIGCHLD, SIG_DFL);
     pid_t child = fork();
-    if (child == 0) {
-        // The container's input is the command's.
-        if (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 &&
-            dup2(output, STDIN_FILENO) >= 0)
-            execve(file, argv, env);
-        perror(file);
-        _exit(EXIT_NOT_EXECUTABLE);
-    }
-    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    if (child < 0)
+        return false;
+    if (child == 0)
+        execute(file, argv, output);
+    if (waitpid(child, &status, 0) != child)
+        return false;
+    return status == 0;
 }
 
 bool tool_run(char *const *argv, struct error *error) {

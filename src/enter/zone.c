@@ -1,9 +1,9 @@
 #include "enter/zone.h"
 
+#include "enter/notice.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/io.h"
 #include "lib/base/text.h"
-#include "lib/protocol/report.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -16,7 +16,9 @@
 static bool file_starts(const char *path, const char *text) {
     char start[PATH_MAX] = "";
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return fd >= 0 && read(fd, start, sizeof start - 1) > 0 && text_starts(start, text);
+    if (fd < 0 || read(fd, start, sizeof start - 1) <= 0)
+        return false;
+    return text_starts(start, text);
 }
 
 static bool link_localtime(const char *file) {
@@ -24,7 +26,9 @@ static bool link_localtime(const char *file) {
     if (readlink(LOCALTIME, now, sizeof now - 1) > 0 && text_is(now, file))
         return true;
     unlink(LOCALTIME NEW);
-    return symlink(file, LOCALTIME NEW) == 0 && rename(LOCALTIME NEW, LOCALTIME) == 0;
+    if (symlink(file, LOCALTIME NEW) != 0)
+        return false;
+    return rename(LOCALTIME NEW, LOCALTIME) == 0;
 }
 
 // Debian's second record of the zone, which Java prefers where it exists.
@@ -34,33 +38,39 @@ static bool write_timezone(const char *zone) {
         return true;
     unlink(TIMEZONE NEW);
     AUTO_CLOSE int fd = open(TIMEZONE NEW, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return fd >= 0 && write_all(fd, line, strlen(line)) && rename(TIMEZONE NEW, TIMEZONE) == 0;
+    if (fd < 0 || !write_all(fd, line, strlen(line)))
+        return false;
+    return rename(TIMEZONE NEW, TIMEZONE) == 0;
+}
+
+static bool record(const char *zone, const char *file) {
+    if (!link_localtime(file))
+        return false;
+    return write_timezone(zone);
 }
 
 void zone_apply(void) {
-    struct error warning;
     const char *zone = getenv("TZ");
     if (!zone || !*zone)
         return;
-    zone += *zone == ':';
+    if (*zone == ':')
+        zone++;
     AUTO_FREE char *file = text_format(ZONES "%s", zone);
     // The folder's `localtime` leads back to /etc.
-    if (strstr(zone, "..") || strstr(zone, "localtime") || !file_starts(file, "TZif")) {
-        error_format(&warning, ERROR_USAGE,
-                     "TZ '%s' is not a zone in " ZONES "; install tzdata, and write a name such as "
-                     "Europe/Paris",
-                     zone);
-        report_notice(warning.message);
+    bool leads_outside = strstr(zone, "..") || strstr(zone, "localtime");
+    if (leads_outside || !file_starts(file, "TZif")) {
+        notice("TZ '%s' is not a zone in " ZONES "; install tzdata, and write a name such as "
+               "Europe/Paris",
+               zone);
         return;
     }
     // Where /etc cannot be written, the variable does the job for the command.
-    if (getuid() != 0 || access("/etc", W_OK) != 0 ||
-        (link_localtime(file) && write_timezone(zone)))
+    if (getuid() != 0 || access("/etc", W_OK) != 0)
         return;
-    error_format(&warning, ERROR_SYSTEM,
-                 "cannot record the zone in /etc: %m; mount nothing on " LOCALTIME " or " TIMEZONE
-                 ", or leave TZ unset");
-    report_notice(warning.message);
+    if (record(zone, file))
+        return;
+    notice("cannot record the zone in /etc: %m; mount nothing on " LOCALTIME " or " TIMEZONE
+           ", or leave TZ unset");
     unlink(LOCALTIME NEW);
     unlink(TIMEZONE NEW);
 }

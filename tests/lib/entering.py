@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -40,11 +41,32 @@ def assert_warned(result, *words):
 
 @contextlib.contextmanager
 def mounted(source, target, options="rw"):
-    world.sh(f"mount --bind -o {options} {source} {target}")
+    world.sh(shlex.join(["mount", "--bind", "-o", options, str(source), str(target)]))
     try:
         yield
     finally:
-        world.sh(f"umount {target}")
+        world.sh(shlex.join(["umount", str(target)]))
+
+
+@contextlib.contextmanager
+def refusing_chown(source, target):
+    """Shows one folder at another, as a volume that answers every chown with EPERM."""
+    Path(target).mkdir(exist_ok=True)
+    argv = ["bindfs", "-f", "--chown-deny", "--chgrp-deny", source, target]
+    fuse = world.spawn(argv, user="root")
+    world.eventually(lambda: os.path.ismount(target), "bindfs")
+    try:
+        yield
+    finally:
+        world.sh(f"umount --lazy {target}")
+        fuse.terminate()
+        fuse.wait()
+
+
+def protect_cgroups():
+    """The cgroups are the host's. This makes the world's view of them read-only."""
+    for point in world.sh("findmnt -rn -t cgroup,cgroup2 -o TARGET").split():
+        world.sh(f"mount -o remount,bind,ro {point}")
 
 
 def assert_same_as_gosu(program):
@@ -73,6 +95,7 @@ class Container:
     """A runc bundle with a writable layer over an image, and a volume at /work."""
 
     def __init__(self, image):
+        protect_cgroups()
         self.bundle = Path(tempfile.mkdtemp(prefix="container-"))
         self.root, self.volume = self.bundle / "rootfs", self.bundle / "volume"
         world.sh(
@@ -108,7 +131,7 @@ class Container:
             "linux": {"namespaces": [{"type": kind} for kind in ("pid", "mount", "ipc", "uts")]},
         }
         (self.bundle / "config.json").write_text(json.dumps(spec))
-        # Rootless mode lets runc go without cgroups, which are the host's and not the world's.
+        # Rootless mode lets runc go on when it cannot make a cgroup.
         runc = ["runc", "--rootless=true", "--root", str(self.bundle / "state")]
         return [*runc, "run", "--no-new-keyring", "--bundle", str(self.bundle), "test"]
 

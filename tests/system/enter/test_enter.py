@@ -108,6 +108,59 @@ def test_keep_groups_adds_all_but_gid_0():
         assert identity(result)[2] == groups | {44, 991}
 
 
+def test_keep_groups_says_that_it_drops_gid_0_and_how_to_keep_it():
+    given = {"extra_groups": [0, 44]}
+    assert_warned(enter("--keep-groups", "5:5", "true", **given), "group 0", "--group-add 0")
+    result = enter("--keep-groups", "--group-add", "0", "5:5", PROBE, **given)
+    assert (identity(result)[2], result.stderr) == ({0, 5, 44}, "")
+    assert enter("--keep-groups", "5:0", "true", **given).stderr == ""
+    assert enter("--keep-groups", "5:5", "true", extra_groups=[44]).stderr == ""
+
+
+def test_a_user_keeps_gid_0_and_cannot_add_a_group():
+    given = {"user": "alice", "extra_groups": [0]}
+    result = enter("--keep-groups", "--group-add=root", "alice", PROBE, **given)
+    assert 0 in identity(result)[2] and result.stderr == ""
+    assert_warned(enter("--group-add=44", "alice", "true", **given), "'44'", "only root")
+
+
+@pytest.mark.parametrize("setup", [[], ["--setup"]])
+def test_group_add_takes_names_and_ids(setup):
+    own = identity(enter("alice", PROBE))[2]
+    added = ["--group-add=users", "--group-add=991", "--group-add=991", "--group-add=design"]
+    assert identity(enter(*setup, *added, "alice", PROBE))[2] == own | {100, 991}
+    for group in ("ghost", "", "-1", "4294967295"):
+        assert_refused(enter(*setup, f"--group-add={group}", "alice", "id"), "no group")
+
+
+def runtime_dir(user="alice", **env):
+    return variables(probed(enter(user, PROBE, env=env))).get("XDG_RUNTIME_DIR")
+
+
+def test_the_runtime_folder_is_the_users_own_or_none():
+    own = f"/run/user/{pwd.getpwnam('alice').pw_uid}"
+    world.sh("install -d /run/user; install -d -m 700 /run/user/0; install -d -o bob /mnt/bobs")
+    others = ["/run/user/0", "/run/user/0/below", "/run/user/7", "/var/run/user/7", "/mnt/bobs"]
+    others += ["/tmp", "", "relative"]
+    assert [runtime_dir(XDG_RUNTIME_DIR=path) for path in others] == [None] * len(others)
+    world.sh(f"install -d -o bob {own}")
+    assert runtime_dir() is None and runtime_dir(XDG_RUNTIME_DIR=own) is None
+    world.sh(f"chown alice {own}")
+    assert {runtime_dir(), *(runtime_dir(XDG_RUNTIME_DIR=path) for path in others)} == {own}
+    assert runtime_dir("root", XDG_RUNTIME_DIR=own) == "/run/user/0"
+    for chosen in ("/home/alice", "/tmp/made-later"):
+        assert runtime_dir(XDG_RUNTIME_DIR=chosen) == chosen
+    world.sh("rm -r /run/user")
+
+
+def test_a_user_loses_the_capabilities_that_the_runtime_gave():
+    ids = ["--reuid=alice", "--regid=alice", "--init-groups"]
+    given = ["setpriv", *ids, "--inh-caps=+setuid", "--ambient-caps=+setuid"]
+    assert int(probed(world.run([*given, PROBE], user="root"))["status"]["CapEff"], 16) != 0
+    status = probed(world.run([*given, ENTER, "alice", PROBE], user="root"))["status"]
+    assert [int(status[key], 16) for key in ("CapInh", "CapPrm", "CapEff", "CapAmb")] == [0] * 4
+
+
 def test_cwd_is_entered_as_the_user():
     world.write("/home/alice/src/file", "", owner="alice")
     for asked, cwd in (("~", "/home/alice"), ("~/src", "/home/alice/src"), ("usr", "/usr")):
@@ -133,6 +186,28 @@ def test_pipes_open_by_name_after_the_switch(before):
     assert world.run([*before, "gosu", "alice", *REOPEN], user="root").returncode != 0
     result = world.run([*before, ENTER, "alice", *REOPEN], user="root")
     assert (result.stdout, result.stderr) == ("out\n", "err\n")
+
+
+@pytest.mark.parametrize("before", ["", "setpriv --bounding-set=-chown,-fowner"])
+def test_input_opens_by_name_after_the_switch(before):
+    for name in ("/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"):
+        assert world.sh(f"echo hi | {before} {ENTER} alice cat {name}") == "hi\n"
+    script = f"{before} {ENTER} alice cp <(echo hi) >(cat)"
+    assert world.run(["bash", "-c", script], user="root").stdout == "hi\n"
+
+
+def test_the_input_pipe_does_not_open_for_writing():
+    """Root's shell may go on reading its commands from that pipe."""
+    result = enter("alice", "sh", "-c", "chmod 666 /dev/stdin; echo more >/dev/stdin", input="")
+    assert "cannot create /dev/stdin: Permission denied" in result.stderr
+
+
+def test_a_terminal_that_is_only_the_input_opens_by_name():
+    script = f"exec {ENTER} alice head -n1 /dev/stdin >/mnt/typed 2>&1"
+    terminal = pexpect.spawn("sh", ["-c", script], timeout=30)
+    terminal.sendline("hi")
+    terminal.expect(pexpect.EOF)
+    assert world.sh("cat /mnt/typed") == "hi\n"
 
 
 def test_only_a_terminal_of_its_own_is_given_away():
@@ -172,3 +247,17 @@ def test_init_gives_a_script_its_terminal_back():
     terminal = pexpect.spawn("sh", ["-c", script], timeout=30)
     terminal.send("one\ntwo\n")
     terminal.expect("status 0")
+
+
+@pytest.mark.parametrize(
+    "options, child_status",
+    [(["--init"], 137), (["--signal-group"], 143), (["--init", "--signal-group"], 143)],
+)
+def test_signal_group_reaches_the_commands_children(options, child_status):
+    # The child dies of TERM if it was sent one too, and otherwise of its parent's KILL.
+    script = """trap 'kill -KILL $!; wait $!; exit $?' TERM
+        sh -c 'echo ready; exec sleep 1000' & mkfifo ~/never; read line <>~/never"""
+    init = world.spawn([ENTER, *options, "alice", "sh", "-c", script], user="root")
+    assert init.stdout.readline() == "ready\n"
+    init.terminate()
+    assert init.wait(30) == child_status

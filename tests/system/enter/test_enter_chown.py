@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 import world
-from entering import ENTER, assert_warned, enter, mounted, owner
+from entering import ENTER, assert_warned, enter, mounted, owner, refusing_chown
 from world import assert_refused, snapshot
 
 TREE, OUTSIDE = Path("/mnt/tree"), Path("/mnt/outside")
+VOLUME = Path("/mnt/volume")
 IDS = (4242, 4343)
 
 
@@ -92,6 +93,41 @@ def test_a_failure_names_what_is_missing_and_runs_nothing():
     blind = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
     assert_refused(chown(before=blind), f"{TREE}/sub", "CAP_DAC_OVERRIDE")
     assert owner(TREE) == (0, 0)
+
+
+@pytest.mark.parametrize("mode, folder", [("777", ""), ("777", "sub"), ("g+w", "")])
+def test_a_writable_volume_that_refuses_chown_is_a_warning(mode, folder):
+    world.sh(f"chgrp -R 4343 {OUTSIDE}; mkdir {OUTSIDE}/sub; chmod -R {mode} {OUTSIDE}")
+    with refusing_chown(OUTSIDE, VOLUME):
+        result = chown(VOLUME / folder)
+    assert result.stdout == "ran\n"
+    assert_warned(result, str(VOLUME), "Operation not permitted", "can write")
+
+
+def test_a_volume_that_refuses_chown_and_writing_runs_nothing():
+    with refusing_chown(OUTSIDE, VOLUME):
+        assert_refused(chown(VOLUME), str(VOLUME), "Operation not permitted")
+
+
+def test_a_writable_volume_needs_no_capability():
+    TREE.chmod(0o777)
+    assert_warned(chown(before=["setpriv", "--bounding-set=-chown"]), "CAP_CHOWN")
+
+
+@pytest.mark.parametrize("folder", ["", "sub"])
+def test_a_volume_that_is_closed_to_root_alone_is_a_warning(folder):
+    """As on NFS with root_squash."""
+    world.sh(f"chown -R 4242 {TREE}; chmod 700 {TREE}")
+    blind = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    assert_warned(chown(TREE / folder, blind), "Permission denied", "can write")
+
+
+def test_one_file_that_refuses_does_not_hold_up_the_rest():
+    world.sh(f"chattr +i {TREE}/sub/deep/file")
+    result = chown()
+    world.sh(f"chattr -i {TREE}/sub/deep/file")
+    assert_warned(result, "sub/deep/file")
+    assert {path for path in snapshot(TREE) if owner(path) != IDS} == {f"{TREE}/sub/deep/file"}
 
 
 def test_a_bottomless_tree_is_an_error():

@@ -1,6 +1,7 @@
 """--setup, with the real account tools."""
 
 import grp
+import json
 import os
 import pwd
 from pathlib import Path
@@ -19,8 +20,8 @@ def start(spec="agent", **env):
     return enter("--setup", spec, PROBE, env=env)
 
 
-def start_as_anyone(**env):
-    options = {**world.as_user("root", {"HOME": "/", **env}), **ANYONE}
+def start_as_anyone(gid=0, **env):
+    options = {**world.as_user("root", {"HOME": "/", **env}), **ANYONE, "group": gid}
     return world.subprocess.run([ENTER, "--setup", "agent", PROBE], **options)
 
 
@@ -94,6 +95,49 @@ def test_without_puid_anothers_folder_at_the_home_is_left_alone():
     assert start(PUID="1500").stderr == "" and snapshot(HOME) == before
 
 
+@pytest.mark.parametrize("place", [".local/share/tool", ".config/a b/c\\d/e", ".claude/settings"])
+@pytest.mark.parametrize("source", ["/mnt/roots", "/mnt/roots/file"])
+def test_the_folders_that_the_runtime_made_for_a_mount_are_handed_over(place, source):
+    start(PUID="2000", PGID="2000")
+    hosts = world.write("/mnt/roots/file", "")
+    point = HOME / place
+    beside = world.write(point.with_name("beside"), "")
+    point.mkdir() if Path(source).is_dir() else point.touch()
+    with mounted(source, point):
+        assert start().stderr == ""
+    assert {owner(HOME / folder) for folder in Path(place).parents} == {(2000, 2000)}
+    assert owner(hosts) == owner(hosts.parent) == owner(beside) == (0, 0)
+
+
+def test_only_an_empty_volume_of_roots_is_handed_over_with_them():
+    start(PUID="2000", PGID="2000")
+    world.sh(
+        f"""mkdir -p {HOME}/.local {HOME}/bobs {HOME}/shared {HOME}/project {HOME}2/a/b
+        mkdir -p /mnt/empty /mnt/bobs /mnt/shared /mnt/project/a/b
+        chown bob /mnt/bobs; chmod 1777 /mnt/shared"""
+    )
+    before = snapshot("/mnt/project"), snapshot("/mnt/bobs"), snapshot("/mnt/shared")
+    with (
+        mounted("/mnt/empty", HOME / ".local"),
+        mounted("/mnt/bobs", HOME / "bobs"),
+        mounted("/mnt/shared", HOME / "shared"),
+        mounted("/mnt/project", HOME / "project"),
+        mounted("/mnt/bobs", HOME / "project/a/b"),
+        mounted("/mnt/bobs", f"{HOME}2/a/b"),
+    ):
+        assert start().stderr == ""
+    assert owner("/mnt/empty") == (2000, 2000) and owner(f"{HOME}2/a") == (0, 0)
+    assert (snapshot("/mnt/project"), snapshot("/mnt/bobs"), snapshot("/mnt/shared")) == before
+
+
+def test_parents_that_cannot_be_handed_over_are_a_warning():
+    start(PUID="2000", PGID="2000")
+    (HOME / ".local/share").mkdir(parents=True)
+    argv = ["setpriv", "--bounding-set=-chown", ENTER, "--setup", "agent", "true"]
+    with mounted("/opt", HOME / ".local/share"):
+        assert_warned(world.run(argv, user="root"), f"{HOME}/.local'", "CAP_CHOWN")
+
+
 @pytest.mark.parametrize("group", ["root", "users"])
 def test_a_group_that_is_not_the_accounts_own_keeps_its_gid(group):
     before = system_files()
@@ -164,6 +208,14 @@ def test_read_only_accounts_give_numeric_ids(path):
     assert "agent" not in Path("/etc/passwd").read_text() + Path("/etc/group").read_text()
 
 
+def test_a_shadow_file_of_mode_0000_takes_dac_override():
+    os.chmod("/etc/shadow", 0)
+    argv = ["setpriv", "--bounding-set=-dac_override", ENTER, "--setup", "agent", PROBE]
+    assert_warned(world.run(argv, user="root"), "/etc/shadow", "CAP_DAC_OVERRIDE")
+    assert "agent" not in Path("/etc/group").read_text()
+    assert start().stderr == "" and entry() == (1000, 1000, str(HOME))
+
+
 def test_a_tool_that_fails_stops_the_start():
     assert_refused(start("a,b", PGID="2000"), "groupadd failed", "a,b")
 
@@ -198,6 +250,55 @@ def test_an_arbitrary_uid_gets_a_private_home():
     assert_warned(result, "HOME is '/tmp/usher-home-54321'")
     assert os.stat("/tmp/usher-home-54321").st_mode & 0o777 == 0o700
     assert probed(result)["status"]["Umask"] == "0002" and system_files() == before
+
+
+@pytest.mark.parametrize("ending", ["\n", ""], ids=["", "no-last-newline"])
+def test_an_arbitrary_uid_adds_itself_to_a_writable_passwd(ending):
+    passwd = Path("/etc/passwd")
+    before = passwd.read_text()
+    passwd.write_text(before.rstrip("\n") + ending)
+    world.sh(f"chmod g+w /etc/passwd; mkdir -m 770 {HOME}")
+    for _ in range(2):
+        result = start_as_anyone()
+        assert (variables(probed(result))["USER"], result.stderr) == ("agent", "")
+    assert passwd.read_text() == f"{before}agent:*:54321:0::{HOME}:/bin/bash\n"
+    script = "JSON.stringify(os.userInfo())"
+    seen = json.loads(world.subprocess.check_output(["node", "-p", script], **ANYONE))
+    assert (seen["username"], seen["homedir"]) == ("agent", str(HOME))
+
+
+def test_an_arbitrary_uid_leaves_the_images_account_and_records_the_home_in_use():
+    start(PUID="2000", PGID="2000")
+    world.sh("chmod o+w /etc/passwd /etc/group")
+    seen = variables(probed(start_as_anyone(gid=54322)))
+    assert (seen["USER"], seen["LOGNAME"]) == ("agent-54321", "agent-54321")
+    assert entry("agent-54321") == (54321, 54322, "/tmp/usher-home-54321")
+    assert grp.getgrgid(54322).gr_name == "agent-54322"
+    assert entry() == (2000, 2000, str(HOME)) and grp.getgrnam("agent").gr_gid == 2000
+
+
+@pytest.mark.parametrize("home", ["/mnt/a:b", "/mnt/a\nb"])
+def test_a_home_that_passwd_cannot_hold_adds_no_entry(home):
+    world.sh("chmod g+w /etc/passwd")
+    os.mkdir(home)
+    os.chmod(home, 0o770)
+    before = system_files()
+    assert_warned(start_as_anyone(HOME=home), "no account", "HOME")
+    assert system_files() == before
+
+
+def test_an_entry_that_does_not_fit_is_not_half_written():
+    world.sh("chmod g+w /etc/passwd")
+    before = Path("/etc/passwd").read_text()
+    limited = ["env", "--ignore-signal=XFSZ", "prlimit", f"--fsize={len(before) + 9}"]
+    options = {**world.as_user("root"), **ANYONE}
+    result = world.subprocess.run([*limited, ENTER, "--setup", "agent", "true"], **options)
+    assert_warned(result, "no account", "File too large")
+    assert Path("/etc/passwd").read_text() == before
+
+
+def test_an_arbitrary_uid_is_told_when_it_can_have_no_entry():
+    assert_warned(start_as_anyone(), "54321 has no account", "/etc/passwd writable")
 
 
 def test_a_home_that_works_is_preferred():
