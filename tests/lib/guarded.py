@@ -1,5 +1,6 @@
 """A guarded run with its events, for the tests of the guard."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -10,6 +11,25 @@ import world
 
 # The member None is the owner, whose account has the name "owner".
 EITHER = pytest.mark.parametrize("member", ["alice", None], ids=["member", "owner"])
+
+
+def root_phases():
+    return [pid for pid, name in world.process_names("root").items() if name == "usher-root"]
+
+
+@contextlib.contextmanager
+def stuck_pam():
+    """Launches wait in PAM's account check until the block ends."""
+    pam = world.Path("/etc/pam.d/usher")
+    original = pam.read_text()
+    gate = world.write("/run/stuck", "")
+    wait = world.write("/run/wait", f"#!/bin/sh\nwhile [ -e {gate} ]; do sleep 0.05; done\n", 0o755)
+    world.write(pam, f"account required pam_exec.so {wait}\n{original}")
+    try:
+        yield
+    finally:
+        gate.unlink()
+        world.write(pam, original)
 
 
 class Run:

@@ -3,26 +3,10 @@
 
 #include "lib/base/error.h"
 #include "usher/run/backlog.h"
+#include "usher/run/run_end.h"
 
 #include <stdnoreturn.h>
 #include <sys/types.h>
-
-enum end_reason {
-    END_EXIT,
-    END_TIMEOUT,
-    END_STOPPED,
-    END_CALLER_GONE,
-};
-
-// How a guarded run ended.
-struct run_end {
-    int wait_status;
-    enum end_reason reason;
-    int leftovers, survivors;
-    long long milliseconds;
-    bool truncated; // a stop did not wait for a reader to take all the output
-    bool confined;  // by an option or by the profile
-};
 
 // `id` may be NULL.
 void events_open(int fd, const char *id);

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import world
-from guarded import EITHER, Run
+from guarded import EITHER, Run, root_phases, stuck_pam
 from world import eventually, processes, shell, state, status_of, write
 
 # Six processes that each try to get away, and say "up" once all are in place.
@@ -238,12 +238,8 @@ def test_sigkill_at_any_moment_of_start_up(member):
         run.process.kill()
         run.process.communicate()
         run.status.close()
-    eventually(lambda: not any(map(is_usher, processes("root"))))
+    eventually(lambda: not root_phases())
     run.await_nothing_left()
-
-
-def is_usher(pid):
-    return (status_of(pid) or {}).get("Name") == "usher-root"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -259,39 +255,33 @@ def test_an_early_signal_is_never_lost(number):
 
 
 def test_a_stop_does_not_wait_for_a_root_phase_that_hangs():
-    pam = world.Path("/etc/pam.d/usher")
-    original = pam.read_text()
-    os.mkfifo("/run/stuck")
-    write(pam, "account required pam_exec.so /bin/cat /run/stuck\n" + original)
-    try:
+    with stuck_pam():
         run = Run("touch ran", "--timeout", "1")
         assert (run.finish()["reason"], run.process.returncode) == ("timeout", 124)
-        open("/run/stuck", "w").close()
-    finally:
-        write(pam, original)
-    eventually(lambda: not any(map(is_usher, processes("root"))))
+    eventually(lambda: not root_phases())
     run.await_nothing_left()
     assert len(run.events) == 1 and not os.path.exists("/home/alice/ran")
 
 
 def test_a_keeper_that_begins_after_the_stop_has_time_to_end():
-    def keeper_ended_first():
-        trace = write("/run/trace", "")
-        tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=getsid,wait4,shutdown"]
-        delays = ["-e", "inject=getsid:signal=STOP", "-e", "inject=wait4:delay_enter=2s:when=1"]
-        process = world.spawn([*tracer, *delays, *shell("touch ran")], user="root")
-        keeper = world.await_injected_stop(trace)
+    """The order is forced, so one attempt decides. strace holds usher just after its stop, until
+    there is a keeper. It then holds the keeper for longer than usher waits for a root phase."""
+    trace = write("/run/trace", "")
+    tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=shutdown,kill"]
+    holds = ["-e", "inject=shutdown:signal=STOP:when=1", "-e", "inject=kill:delay_enter=2s:when=1"]
+    with stuck_pam():
+        process = world.spawn([*tracer, *holds, *shell("touch ran")], user="root")
+        eventually(lambda: "wait" in world.process_names("root").values(), "PAM")
+        (keeper,) = root_phases()
         front = int(status_of(keeper)["PPid"])
         os.kill(front, signal.SIGTERM)
-        eventually(lambda: "shutdown(" in trace.read_text(), "the stop")
-        os.kill(keeper, signal.SIGCONT)
-        assert (process.communicate()[1], process.returncode) == ("", -signal.SIGTERM)
-        assert not os.path.exists("/home/alice/ran")
-        ended = re.findall(r"^(\d+) +\+\+\+", trace.read_text(), re.MULTILINE)
-        return ended.index(str(keeper)) < ended.index(str(front))
-
-    # On a busy machine usher may give up on the root phase before there is a keeper.
-    eventually(keeper_ended_first, seconds=120)
+        assert world.await_injected_stop(trace) == front
+    eventually(lambda: re.search(rf"^{keeper} +kill\(", trace.read_text(), re.M), "the sweep")
+    os.kill(front, signal.SIGCONT)
+    assert (process.communicate()[1], process.returncode) == ("", -signal.SIGTERM)
+    assert not os.path.exists("/home/alice/ran")
+    ended = re.findall(r"^(\d+) +\+\+\+", trace.read_text(), re.M)
+    assert ended.index(str(keeper)) < ended.index(str(front))
 
 
 @EITHER

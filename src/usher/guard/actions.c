@@ -1,0 +1,80 @@
+#include "usher/guard/actions.h"
+
+#include "lib/base/process.h"
+#include "usher/guard/caller.h"
+#include "usher/guard/job_control.h"
+
+#include <sys/socket.h>
+
+static bool announce(struct guard *guard) {
+    const char *account = records_find(&guard->records.whole, RECORD_EXECUTING);
+    if (guard->streams.terminal.wanted)
+        job_control_sync(&guard->streams.terminal, &guard->child);
+    events_started(guard->machine.harness, account, guard->launch->harness);
+    return streams_show_pty(&guard->streams, &guard->fault);
+}
+
+static void pass_on(const struct guard *guard, const struct action *action) {
+    const struct terminal *terminal = &guard->streams.terminal;
+    bool from_terminal = action->kind == ACTION_SIGNAL_GROUP;
+    if (action->signal == SIGWINCH && terminal->outer >= 0) {
+        terminal_copy_size(terminal);
+        if (from_terminal && terminal->attached) // the pty has just sent its own
+            return;
+    }
+    launch_order(&guard->child, from_terminal ? KEEPER_SIGNAL_GROUP : KEEPER_SIGNAL,
+                 action->signal);
+}
+
+// Returns when usher is continued.
+static bool suspend(struct guard *guard, const struct action *action) {
+    caller_wake_up(guard->options->lifeline, true);
+    bool goes_on = job_control_suspended(&guard->streams.terminal, &guard->child, action->signal,
+                                         action->asked);
+    caller_wake_up(guard->options->lifeline, false);
+    return goes_on;
+}
+
+// Gives the event that tells of its failure, or EVENT_NONE.
+static enum event_kind carry_out(struct guard *guard, const struct action *action) {
+    switch (action->kind) {
+    case ACTION_ANNOUNCE:
+        return announce(guard) ? EVENT_NONE : EVENT_FAULT;
+    case ACTION_SIGNAL:
+    case ACTION_SIGNAL_GROUP:
+        pass_on(guard, action);
+        break;
+    case ACTION_SUSPEND:
+        return suspend(guard, action) ? EVENT_NONE : EVENT_TERMINAL_LOST;
+    case ACTION_RESUME:
+        job_control_resume(&guard->streams.terminal, &guard->child);
+        break;
+    case ACTION_TERMINATE:
+        launch_order(&guard->child, KEEPER_STOP, 0);
+        break;
+    case ACTION_KILL:
+        shutdown(guard->child.control, SHUT_WR);
+        break;
+    case ACTION_DRAIN:
+        return streams_finish(&guard->streams, &guard->fault) ? EVENT_NONE : EVENT_FAULT;
+    case ACTION_FINISH:
+        guard->verdict = action->verdict;
+        break;
+    }
+    return EVENT_NONE;
+}
+
+void actions_react(struct guard *guard, struct event event) {
+    struct actions actions;
+    while (event.kind != EVENT_NONE) {
+        if (!event.now)
+            event.now = process_clock_ms();
+        machine_step(&guard->machine, &event, &actions);
+        event = (struct event){.kind = EVENT_NONE};
+        for (size_t i = 0; i < actions.count; i++) {
+            enum event_kind failure = carry_out(guard, &actions.items[i]);
+            if (failure != EVENT_NONE)
+                event.kind = failure;
+        }
+    }
+}

@@ -1,0 +1,160 @@
+#include "usher/guard/loop.h"
+
+#include "lib/base/process.h"
+#include "lib/base/text.h"
+#include "usher/guard/actions.h"
+#include "usher/guard/caller.h"
+#include "usher/guard/job_control.h"
+
+#include <limits.h>
+#include <sys/wait.h>
+
+enum watched {
+    KEEPER,
+    DRIVER,
+    SIGNALS,
+    CALLER,
+    RELAYS,
+    EVENTS,
+    NOTICES,
+    TERMINAL,
+    PTY,
+    PIPES,
+    WATCHED = PIPES + STREAMS_WATCHED
+};
+
+static void tell(struct guard *guard, enum event_kind kind) {
+    actions_react(guard, (struct event){.kind = kind});
+}
+
+static void take_record(struct guard *guard, const char *record) {
+    const char *text = record + 1;
+    if (*record == RECORD_NOTICE)
+        backlog_add_notice(&guard->notices, text);
+    else if (*record == RECORD_PROVISIONED)
+        events_provisioned(guard->launch->harness);
+    else if (*record == RECORD_RESTRICTION && text_is(text, "confine"))
+        guard->confined = true;
+    else if (*record == RECORD_ERROR)
+        tell(guard, EVENT_REFUSED);
+}
+
+static void hear_driver(struct guard *guard) {
+    const struct list *heard = &guard->records.whole;
+    if (guard->records.fd < 0)
+        return;
+    records_read(&guard->records);
+    while (guard->records_seen < heard->count)
+        take_record(guard, heard->items[guard->records_seen++]);
+    // The pipe is close-on-exec, and a failed exec would have been reported on it.
+    bool closed = guard->records.fd < 0;
+    if (closed && records_find(heard, RECORD_EXECUTING) && !records_find(heard, RECORD_ERROR))
+        tell(guard, EVENT_EXECUTED);
+}
+
+// Of the messages that have come, gives the last that tells of the harness's stop or end.
+static struct event read_keeper(struct guard *guard) {
+    struct event last = {.kind = EVENT_NONE};
+    struct keeper_message message;
+    bool gone = false;
+    while (launch_hear(&guard->child, &message, &gone)) {
+        if (message.word == KEEPER_FORKED)
+            actions_react(guard, (struct event){.kind = EVENT_FORKED, .pid = message.value});
+        if (message.word == KEEPER_SUSPENDED)
+            last = (struct event){.kind = EVENT_SUSPENDED, .signal = message.value};
+        if (message.word == KEEPER_ENDED)
+            return (struct event){.kind = EVENT_TREE_ENDED,
+                                  .tree = {message.value, message.leftovers, message.survivors}};
+    }
+    return gone ? (struct event){.kind = EVENT_KEEPER_GONE} : last;
+}
+
+static void hear_keeper(struct guard *guard) {
+    struct event event = read_keeper(guard);
+    if (event.kind == EVENT_NONE)
+        return;
+    if (event.kind != EVENT_SUSPENDED)
+        waitpid(guard->child.pid, NULL, 0); // it is exiting
+    hear_driver(guard); // the harness can stop or end before usher has seen it start
+    actions_react(guard, event);
+}
+
+static void serve_terminal(struct guard *guard, const struct pollfd fds[2]) {
+    struct terminal *terminal = &guard->streams.terminal;
+    if (terminal_serve(terminal, fds)) {
+        terminal->wanted = true;
+        job_control_sync(terminal, &guard->child);
+    }
+    if (terminal->hung_up && !guard->signals.nohup)
+        tell(guard, EVENT_HUNG_UP);
+}
+
+static void watch(const struct guard *guard, struct pollfd fds[WATCHED]) {
+    for (size_t i = 0; i < WATCHED; i++)
+        fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
+    if (guard->machine.phase < PHASE_DRAINING)
+        fds[KEEPER].fd = guard->child.control;
+    else
+        fds[RELAYS].fd = guard->streams.done;
+    fds[DRIVER].fd = guard->records.fd;
+    fds[SIGNALS].fd = guard->signals.fd;
+    fds[CALLER] = guard->caller;
+    fds[EVENTS] = backlog_watch(events_backlog());
+    fds[NOTICES] = backlog_watch(&guard->notices);
+    if (machine_has_harness(&guard->machine))
+        terminal_watch(&guard->streams.terminal, &fds[TERMINAL]);
+    streams_watch(&guard->streams, &fds[PIPES]);
+}
+
+static int poll_timeout(const struct guard *guard, long long now) {
+    long long next = guard->machine.deadline;
+    long long look = machine_has_harness(&guard->machine) ? guard->streams.terminal.look_again : 0;
+    if (look && (!next || look < next))
+        next = look;
+    if (!next)
+        return -1;
+    if (next < now)
+        return 0;
+    return next - now > INT_MAX ? INT_MAX : (int)(next - now);
+}
+
+static void serve(struct guard *guard, const struct pollfd fds[WATCHED]) {
+    backlog_push(events_backlog());
+    backlog_push(&guard->notices);
+    if (!streams_serve(&guard->streams, &fds[PIPES], &guard->fault))
+        tell(guard, EVENT_FAULT);
+    if (guard->machine.phase < PHASE_DRAINING)
+        hear_keeper(guard);
+    if (fds[DRIVER].revents)
+        hear_driver(guard);
+    if (fds[SIGNALS].revents)
+        actions_react(guard, signals_take(&guard->signals));
+    if (caller_is_gone(&fds[CALLER])) {
+        guard->caller.fd = -1;
+        tell(guard, EVENT_CALLER_GONE);
+    }
+    if (machine_has_harness(&guard->machine))
+        serve_terminal(guard, &fds[TERMINAL]);
+    if (fds[RELAYS].revents)
+        streams_count_done(&guard->streams);
+}
+
+static void tell_if_output_is_done(struct guard *guard) {
+    if (guard->machine.phase == PHASE_DRAINING && guard->streams.running == 0)
+        tell(guard, EVENT_OUTPUT_DONE);
+}
+
+void loop_run(struct guard *guard) {
+    while (guard->machine.phase != PHASE_OVER) {
+        struct pollfd fds[WATCHED];
+        // Read before the poll, so that news from before a deadline is heard first, however long
+        // usher is held up in between.
+        long long now = process_clock_ms();
+        watch(guard, fds);
+        poll(fds, WATCHED, poll_timeout(guard, now));
+        serve(guard, fds);
+        tell_if_output_is_done(guard);
+        actions_react(guard, (struct event){.kind = EVENT_CLOCK, .now = now});
+        tell_if_output_is_done(guard);
+    }
+}

@@ -1,0 +1,7 @@
+// The guard's one wait: it polls all that a run has, and turns what it finds into events.
+#pragma once
+
+#include "usher/guard/state.h"
+
+// Returns when the machine has finished.
+void loop_run(struct guard *guard);

@@ -1,0 +1,229 @@
+#include "usher/guard/machine.h"
+
+// One event on its way through the machine.
+struct step {
+    struct machine *machine;
+    struct actions *actions;
+    long long now;
+};
+
+struct machine machine_begin(long long now, long long timeout_ms, long long grace_ms) {
+    return (struct machine){
+        .began = now, .deadline = timeout_ms ? now + timeout_ms : 0, .grace_ms = grace_ms};
+}
+
+bool machine_has_harness(const struct machine *machine) {
+    return machine->phase == PHASE_RUNNING || machine->phase == PHASE_STOPPING;
+}
+
+static void act(const struct step *step, struct action action) {
+    step->actions->items[step->actions->count++] = action;
+}
+
+static void enter(const struct step *step, enum phase phase, long long for_ms) {
+    step->machine->phase = phase;
+    step->machine->deadline = step->now + for_ms;
+}
+
+// Until something goes wrong or stops the run, the deadline is the timeout.
+static bool is_undisturbed(const struct machine *machine) {
+    bool keeper_lost = machine->phase == PHASE_DRAINING && !machine->tree_ended;
+    return machine->end.reason == END_EXIT && !machine->failed && !keeper_lost;
+}
+
+static void start_if_ready(const struct step *step) {
+    struct machine *machine = step->machine;
+    if (machine->phase != PHASE_STARTING || !machine->harness || !machine->executed)
+        return;
+    machine->phase = PHASE_RUNNING;
+    machine->started = true;
+    act(step, (struct action){.kind = ACTION_ANNOUNCE});
+    for (int signal = 1; signal < NSIG; signal++)
+        if (machine->early_signals[signal])
+            act(step, (struct action){.kind = ACTION_SIGNAL, .signal = signal});
+}
+
+static void kill_tree(const struct step *step) {
+    act(step, (struct action){.kind = ACTION_KILL});
+    enter(step, PHASE_KILLING, step->machine->harness ? SWEEP_WAIT_MS : LAST_WAIT_MS);
+}
+
+// Only the first reason counts. `signal` is what usher dies of if no harness has started yet.
+static void stop(const struct step *step, enum end_reason reason, int signal) {
+    struct machine *machine = step->machine;
+    if (machine->end.reason != END_EXIT)
+        return;
+    machine->end.reason = reason;
+    if (machine->phase == PHASE_STARTING) {
+        machine->abort_signal = signal;
+        kill_tree(step);
+    } else if (machine->phase == PHASE_RUNNING) {
+        act(step, (struct action){.kind = ACTION_TERMINATE});
+        enter(step, PHASE_STOPPING, machine->grace_ms);
+    } else if (machine->phase == PHASE_DRAINING) {
+        enter(step, PHASE_DRAINING, LAST_WAIT_MS);
+    }
+}
+
+static void drain(const struct step *step) {
+    struct machine *machine = step->machine;
+    machine->end.milliseconds = step->now - machine->began;
+    machine->phase = PHASE_DRAINING;
+    act(step, (struct action){.kind = ACTION_DRAIN});
+    // After a normal exit a slow reader is waited for, as the harness would have waited.
+    if (!is_undisturbed(machine))
+        enter(step, PHASE_DRAINING, LAST_WAIT_MS);
+}
+
+static enum verdict judge(const struct machine *machine) {
+    if (machine->failed)
+        return VERDICT_FAULT;
+    if (machine->refused)
+        return VERDICT_REFUSED;
+    if (machine->harness && !machine->tree_ended)
+        return VERDICT_KEEPER_LOST;
+    if (!machine->started && !machine->abort_signal)
+        return VERDICT_CUT_SHORT;
+    return VERDICT_EXITED;
+}
+
+static void finish(const struct step *step) {
+    struct machine *machine = step->machine;
+    machine->phase = PHASE_OVER;
+    machine->deadline = 0;
+    if (machine->abort_signal)
+        machine->end.wait_status = machine->abort_signal;
+    act(step, (struct action){.kind = ACTION_FINISH, .verdict = judge(machine)});
+}
+
+static void on_forked(const struct step *step, pid_t harness) {
+    struct machine *machine = step->machine;
+    if (machine->harness || machine->phase == PHASE_DRAINING)
+        return;
+    machine->harness = harness;
+    // A stop that came first allowed only for a root phase that hangs. Now there is a tree to kill.
+    if (machine->phase == PHASE_KILLING)
+        kill_tree(step);
+    start_if_ready(step);
+}
+
+static void on_suspended(const struct step *step, int signal) {
+    bool asked = step->machine->asked_to_suspend;
+    step->machine->asked_to_suspend = false;
+    if (step->machine->phase == PHASE_RUNNING)
+        act(step, (struct action){.kind = ACTION_SUSPEND, .signal = signal, .asked = asked});
+}
+
+static void on_keeper_ended(const struct step *step, const struct event *event) {
+    struct machine *machine = step->machine;
+    if (machine->phase == PHASE_DRAINING)
+        return;
+    if (event->kind == EVENT_TREE_ENDED) {
+        machine->tree_ended = true;
+        machine->end.wait_status = event->tree.wait_status;
+        machine->end.leftovers = event->tree.leftovers;
+        machine->end.survivors = event->tree.survivors;
+    }
+    drain(step);
+}
+
+static void pass_on(const struct step *step, int signal, bool from_terminal) {
+    if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+        step->machine->asked_to_suspend = true;
+    if (signal == SIGCONT)
+        act(step, (struct action){.kind = ACTION_RESUME});
+    else if (from_terminal)
+        act(step, (struct action){.kind = ACTION_SIGNAL_GROUP, .signal = signal});
+    else
+        act(step, (struct action){.kind = ACTION_SIGNAL, .signal = signal});
+}
+
+static void on_signal(const struct step *step, int signal, bool from_terminal) {
+    struct machine *machine = step->machine;
+    bool has_harness = machine_has_harness(machine);
+    bool interrupts = signal == SIGINT || signal == SIGQUIT;
+    if (signal == SIGTERM || signal == SIGHUP || (interrupts && !has_harness))
+        stop(step, END_STOPPED, signal);
+    else if (has_harness)
+        pass_on(step, signal, from_terminal);
+    else if (signal != SIGCONT)
+        machine->early_signals[signal] = true;
+}
+
+static void on_fault(const struct step *step) {
+    struct machine *machine = step->machine;
+    if (machine->phase < PHASE_KILLING)
+        kill_tree(step);
+    else if (machine->phase == PHASE_DRAINING && is_undisturbed(machine))
+        enter(step, PHASE_DRAINING, LAST_WAIT_MS);
+    machine->failed = true;
+}
+
+static void on_clock(const struct step *step) {
+    struct machine *machine = step->machine;
+    if (!machine->deadline || step->now < machine->deadline)
+        return;
+    if (is_undisturbed(machine)) {
+        stop(step, END_TIMEOUT, SIGTERM);
+    } else if (machine->phase == PHASE_STOPPING) {
+        kill_tree(step);
+    } else if (machine->phase == PHASE_KILLING) {
+        drain(step);
+    } else {
+        machine->end.truncated = true;
+        finish(step);
+    }
+}
+
+static void on_event(const struct step *step, const struct event *event) {
+    switch (event->kind) {
+    case EVENT_NONE:
+        break;
+    case EVENT_FORKED:
+        on_forked(step, event->pid);
+        break;
+    case EVENT_EXECUTED:
+        step->machine->executed = true;
+        start_if_ready(step);
+        break;
+    case EVENT_REFUSED:
+        step->machine->refused = true;
+        break;
+    case EVENT_SUSPENDED:
+        on_suspended(step, event->signal);
+        break;
+    case EVENT_TREE_ENDED:
+    case EVENT_KEEPER_GONE:
+        on_keeper_ended(step, event);
+        break;
+    case EVENT_SIGNAL:
+        on_signal(step, event->signal, event->from_terminal);
+        break;
+    case EVENT_CALLER_GONE:
+        stop(step, END_CALLER_GONE, SIGTERM);
+        break;
+    case EVENT_HUNG_UP:
+        stop(step, END_STOPPED, SIGHUP);
+        break;
+    case EVENT_TERMINAL_LOST:
+        stop(step, END_CALLER_GONE, SIGHUP);
+        break;
+    case EVENT_FAULT:
+        on_fault(step);
+        break;
+    case EVENT_OUTPUT_DONE:
+        if (step->machine->phase == PHASE_DRAINING)
+            finish(step);
+        break;
+    case EVENT_CLOCK:
+        on_clock(step);
+        break;
+    }
+}
+
+void machine_step(struct machine *machine, const struct event *event, struct actions *actions) {
+    const struct step step = {.machine = machine, .actions = actions, .now = event->now};
+    actions->count = 0;
+    if (machine->phase != PHASE_OVER)
+        on_event(&step, event);
+}

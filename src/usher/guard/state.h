@@ -1,0 +1,24 @@
+// What the files of the guard share about one run.
+#pragma once
+
+#include "lib/protocol/records.h"
+#include "usher/guard/guard.h"
+#include "usher/guard/machine.h"
+#include "usher/guard/signals.h"
+#include "usher/guard/streams.h"
+
+struct guard {
+    const struct launch *launch;
+    const struct guard_options *options;
+    struct machine machine;
+    struct child child;
+    struct pollfd caller;
+    struct signals signals;
+    struct streams streams;
+    struct records records; // from the root phase and the driver
+    size_t records_seen;
+    struct backlog notices; // for stderr
+    bool confined;
+    struct error fault;   // the cause of EVENT_FAULT
+    enum verdict verdict; // from ACTION_FINISH
+};

@@ -1,0 +1,20 @@
+// How a guarded run ended.
+#pragma once
+
+#include <stdbool.h>
+
+enum end_reason {
+    END_EXIT,
+    END_TIMEOUT,
+    END_STOPPED,
+    END_CALLER_GONE,
+};
+
+struct run_end {
+    int wait_status;
+    enum end_reason reason;
+    int leftovers, survivors;
+    long long milliseconds;
+    bool truncated; // a stop did not wait for a reader to take all the output
+    bool confined;  // by an option or by the profile
+};
