@@ -1,4 +1,4 @@
-// A model server on loopback that claude, codex, opencode and gemini complete a turn against. It
+// A model server on loopback that each of the five CLIs completes a turn against. It
 // speaks Anthropic's /v1/messages, OpenAI's /v1/responses and Gemini's :streamGenerateContent.
 //
 //     node mock-model-api.mjs [PORT]      prints the port; MOCK_LOG=FILE logs each request as JSON
@@ -92,29 +92,57 @@ function anthropic(body, response) {
   ]);
 }
 
-function openai({ input }, response) {
+// The shell tools of codex and grok, and how each takes a command.
+const OPENAI_SHELLS = {
+  exec_command: (cmd) => ({ cmd }),
+  run_terminal_command: (command) => ({ command, description: "mock" }),
+};
+
+// The next output item, or null to hang.
+function openaiItem({ input, tools }) {
   const result = input.findLast(({ type }) => type?.endsWith("_call_output"));
   const { command, hang } = steering(textOfAll(input.filter(({ role }) => role === "user")));
-  if (hang) return;
-  const id = `resp_${++sequence}`;
-  const item = result
-    ? {
-        type: "message",
-        id: `msg_${sequence}`,
-        role: "assistant",
-        content: [{ type: "output_text", text: `RESULT: ${textOf(result.output)}` }],
-      }
-    : {
-        type: "function_call",
-        call_id: `call_${sequence}`,
-        name: "exec_command",
-        arguments: JSON.stringify({ cmd: command }),
-      };
-  sendEvents(response, [
-    { type: "response.created", response: { id } },
-    { type: "response.output_item.done", item },
-    { type: "response.completed", response: { id, usage: { ...USAGE, total_tokens: 15 } } },
-  ]);
+  if (hang) return null;
+  // codex lists its tools elsewhere.
+  const shell = (tools ?? [{ name: "exec_command" }]).find(({ name }) => name in OPENAI_SHELLS);
+  const item = { id: `item_${++sequence}`, status: "completed" };
+  if (result || !shell) {
+    const text = result ? `RESULT: ${textOf(result.output)}` : "ok";
+    const content = [{ type: "output_text", text, annotations: [] }];
+    return { ...item, type: "message", role: "assistant", content };
+  }
+  const call = { name: shell.name, arguments: JSON.stringify(OPENAI_SHELLS[shell.name](command)) };
+  return { ...item, type: "function_call", call_id: `call_${sequence}`, ...call };
+}
+
+function openai(body, response) {
+  const item = openaiItem(body);
+  if (!item) return;
+  const head = { id: `resp_${sequence}`, object: "response", created_at: 1, model: body.model };
+  const usage = {
+    ...USAGE,
+    total_tokens: 15,
+    input_tokens_details: { cached_tokens: 0 },
+    output_tokens_details: { reasoning_tokens: 0 },
+  };
+  const deltas = (item.content ?? []).map(({ text }) => ({
+    type: "response.output_text.delta",
+    item_id: item.id,
+    output_index: 0,
+    content_index: 0,
+    delta: text,
+    logprobs: [],
+  }));
+  const empty = item.content ? { ...item, content: [] } : item;
+  const events = [
+    { type: "response.created", response: { ...head, status: "in_progress", output: [] } },
+    { type: "response.output_item.added", output_index: 0, item: empty },
+    ...deltas,
+    { type: "response.output_item.done", output_index: 0, item },
+    { type: "response.completed", response: { ...head, status: "completed", output: [item], usage } },
+  ];
+  const numbered = events.map((event, sequence_number) => ({ ...event, sequence_number }));
+  sendEvents(response, numbered);
 }
 
 function gemini({ contents }, response, streams) {
