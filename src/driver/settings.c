@@ -3,6 +3,10 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
 #include "lib/base/text.h"
+#include "lib/protocol/report.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
 
 // The profile's reader has refused every ${...} that this could not fill in.
 static char *expand(const char *text, const struct facts *facts) {
@@ -15,13 +19,43 @@ static void add_expanded(struct list *to, const struct list *from, const struct 
 }
 
 static bool applies(const struct profile_section *section, const struct facts *facts) {
-    AUTO_FREE char *path = section->condition ? expand(section->condition, facts) : NULL;
-    return !path || facts->exists(path) != section->negated;
+    if (!section->condition)
+        return true;
+    AUTO_FREE char *path = expand(section->condition, facts);
+    return facts->exists(path) != section->negated;
 }
 
 static void choose(bool *setting, const char *written, const char *yes) {
     if (written)
         *setting = strcasecmp(written, yes) == 0;
+}
+
+// A harness that needs a password must never start without one, so a failure ends the launch.
+static char *random_assignment(const char *name) {
+    uint64_t bits[2];
+    struct error error;
+    if (getrandom(bits, sizeof bits, 0) != sizeof bits) {
+        error_format(&error, ERROR_SYSTEM,
+                     "cannot make a random value for %s: %m; allow the call getrandom", name);
+        report_failure(&error);
+    }
+    return text_format("%s=%016" PRIx64 "%016" PRIx64, name, bits[0], bits[1]);
+}
+
+// A value that the run was given stays, since whoever gave it means to use it.
+static void add_random_values(const struct profile_section *section, const struct facts *facts,
+                              struct list *changes) {
+    AUTO_LIST struct list given = {0};
+    if (section->random_env.count == 0)
+        return;
+    list_add_all(&given, facts->environment);
+    for (size_t i = 0; i < section->random_env.count; i++) {
+        const char *name = section->random_env.items[i];
+        const char *value = env_get(&given, name);
+        bool is_removed = list_has(changes, name);
+        if (!value || !*value || is_removed)
+            list_take(changes, random_assignment(name));
+    }
 }
 
 static void apply(const struct profile_section *section, const struct facts *facts,
@@ -40,6 +74,7 @@ static void apply(const struct profile_section *section, const struct facts *fac
     add_expanded(&settings->no_args_before, &section->no_args_before, facts);
     add_expanded(&settings->state_dirs, &section->state_dirs, facts);
     add_expanded(&settings->env_changes, &section->unset_env, facts);
+    add_random_values(section, facts, &settings->env_changes);
     add_expanded(&settings->env_changes, &section->set_env, facts);
     for (size_t i = 0; i < section->path_prefix.count; i++) {
         AUTO_FREE char *folder = expand(section->path_prefix.items[i], facts);

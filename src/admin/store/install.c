@@ -1,108 +1,119 @@
 #include "admin/admin.h"
 #include "admin/commands.h"
 #include "admin/store/digest.h"
-#include "admin/store/source.h"
-#include "admin/store/store_write.h"
+#include "admin/store/draft.h"
+#include "admin/store/labels.h"
+#include "admin/store/trial.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/profile/profile.h"
 #include "lib/protocol/report.h"
 #include "lib/store/tree.h"
 
 #include <ctype.h>
-#include <elf.h>
 #include <fcntl.h>
 #include <time.h>
 
-#define DRAFT STORE_DRAFTS "/object"
-
 static const char help[] =
-    "Usage: usher install HARNESS PATH [--entry FILE] [--sha256 HEX]\n"
-    "As root, copy a harness into the store and make it the version that every launch gets.\n"
+    "Usage: usher install HARNESS PATH [--entry FILE] [--sha256 HEX] [--force]\n"
+    "As root, copy a harness into the store, test that it starts, and make it the version that\n"
+    "every launch gets. PATH is the program, the command that npm installed, or its package.\n"
     "\n"
     "      --entry FILE  PATH is a tree, and FILE is the program inside it\n"
     "      --sha256 HEX  refuse it unless the stored copy has this digest\n"
+    "      --force       install it without testing it\n"
     "  -h, --help        show this\n"
     "\n"
     "Example:\n"
-    "  usher install gemini node_modules/@google/gemini-cli --entry bundle/gemini.js\n";
+    "  sudo usher install claude \"$(command -v claude)\"\n";
 
 enum {
     OPTION_ENTRY = 256,
     OPTION_SHA256,
+    OPTION_FORCE,
 };
 
 struct install {
-    const char *harness, *path;
-    char *entry, *sha256;
+    const char *harness, *path, *entry, *sha256;
+    bool force;
+    struct profile profile;
+    struct versions versions;
+    struct draft draft;
+    char *label; // what the program says that its version is; NULL if it was not asked
 };
 
 static void take_option(void *context, int option) {
     struct install *install = context;
-    if (option == OPTION_ENTRY) {
-        install->entry = optarg + (text_starts(optarg, "./") ? 2 : 0);
-        return;
+    if (option == OPTION_ENTRY)
+        install->entry = optarg;
+    if (option == OPTION_FORCE)
+        install->force = true;
+    if (option == OPTION_SHA256) {
+        for (char *at = optarg; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        install->sha256 = optarg;
     }
-    for (char *at = install->sha256 = optarg; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
 }
 
-static bool check_options(const struct install *install, struct error *error) {
-    if (install->sha256 && !store_is_digest(install->sha256))
-        return error_set(error, ERROR_USAGE, "--sha256 is not a digest; give its 64 hex digits");
-    if (install->entry && !store_is_entry(install->entry))
-        return error_set(error, ERROR_USAGE,
-                         "--entry cannot be '%.200s'; give a path inside the tree, such as bin/%s",
-                         install->entry, install->harness);
+// Without its profile a harness cannot be tested, so only --force gets past a bad one.
+static bool load_profile(struct install *install, struct error *error) {
+    if (profile_load(install->harness, &install->profile, error))
+        return true;
+    if (!install->force)
+        return false;
+    report_notice(error->message);
+    profile_clear(&install->profile);
     return true;
 }
 
-// An archive or an error page would become every member's harness at once.
-static bool is_program(const char *path) {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char start[SELFMAG + 1] = "";
-    return read(fd, start, SELFMAG) > 0 && (text_starts(start, "#!") || text_is(start, ELFMAG));
-}
-
-static bool measure_program(const struct install *install, struct version *version,
-                            struct error *error) {
-    AUTO_FREE char *program =
-        install->entry ? text_format(DRAFT "/%s", install->entry) : text_copy(DRAFT);
-    struct stat status;
-    if (stat(program, &status) != 0 || !S_ISREG(status.st_mode))
-        return error_set(error, ERROR_USAGE, "%s has no file %s; correct --entry", install->path,
-                         install->entry);
-    if (!(status.st_mode & S_IXUSR))
-        return error_set(error, ERROR_USAGE, "%s in %s is not executable; chmod +x it",
-                         install->entry, install->path);
-    if (!is_program(program))
-        return error_set(
-            error, ERROR_USAGE,
-            "%s is neither a program nor a script with #!; unpack it, or name the real one",
-            install->entry ? install->entry : install->path);
-    version->size = status.st_size;
-    return true;
-}
-
-// An entry that is there already stays, since it may be running, unless it is damaged.
+// An object that is there already stays, since it may be running, unless it is damaged.
 static bool keep_draft(const struct version *version, struct error *error) {
     AUTO_FREE char *object = store_object(version);
-    return digest_check(version, error) ||
-           renameat2(AT_FDCWD, DRAFT, AT_FDCWD, object, RENAME_EXCHANGE) == 0 ||
-           (tree_remove(object, error) &&
-            (rename(DRAFT, object) == 0 || store_cannot_write(object, error)));
+    if (digest_check(version, error))
+        return true;
+    if (renameat2(AT_FDCWD, DRAFT, AT_FDCWD, object, RENAME_EXCHANGE) == 0)
+        return true;
+    if (!tree_remove(object, error))
+        return false;
+    if (rename(DRAFT, object) != 0)
+        return store_cannot_write(object, error);
+    return true;
 }
 
-static bool add_object(const struct install *install, struct version *version,
-                       struct error *error) {
-    if (!source_copy(install->path, install->entry, DRAFT, error) ||
-        !measure_program(install, version, error) || !digest_of(DRAFT, version->digest, error))
+static void discard(const char *path) {
+    struct error error;
+    if (!tree_remove(path, &error))
+        report_notice(error.message);
+}
+
+// The program is tested where launches will find it. No launch does until a record names it.
+static bool keep_if_it_starts(struct install *install, struct error *error) {
+    const struct version *version = &install->draft.version;
+    const struct list *args = &install->profile.version_args;
+    AUTO_FREE char *object = store_object(version);
+    bool is_new = !file_exists(object);
+    if (!keep_draft(version, error))
         return false;
-    if (install->sha256 && !text_is(install->sha256, version->digest))
+    if (install->force || args->count == 0)
+        return true;
+    if (trial_ask_version(install->harness, version, args, &install->label, error))
+        return true;
+    if (is_new)
+        discard(object);
+    return false;
+}
+
+static bool add_object(struct install *install, struct error *error) {
+    struct draft *draft = &install->draft;
+    if (!draft_make(install->path, install->entry, &install->profile, draft, error))
+        return false;
+    if (install->sha256 && !text_is(install->sha256, draft->version.digest))
         return error_set(error, ERROR_USAGE,
                          "%s has the digest %s, not the one given; check the download",
-                         install->path, version->digest);
-    return keep_draft(version, error);
+                         draft->origin, draft->version.digest);
+    if (!install->force && !draft_check_usable(draft, &install->profile, error))
+        return false;
+    return keep_if_it_starts(install, error);
 }
 
 static size_t find_or_add(struct versions *versions, const struct version *version) {
@@ -119,39 +130,38 @@ static size_t find_or_add(struct versions *versions, const struct version *versi
     return versions->count++;
 }
 
-static void warn_if_unused(const char *harness) {
-    struct profile profile = {0};
-    struct error error;
-    if (!profile_load(harness, &profile, &error))
-        report_notice(error.message);
-    else if (profile.top.program)
-        report_notice("the profile's program runs instead of this; remove that key to use it");
-    profile_clear(&profile);
+static bool make_current(struct install *install, struct error *error) {
+    struct versions *versions = &install->versions;
+    install->draft.version.installed = time(NULL);
+    store_promote(versions, find_or_add(versions, &install->draft.version));
+    if (install->label && !labels_set_current(install->harness, versions, install->label, error))
+        return false;
+    return store_write(install->harness, versions, error);
 }
 
-static bool install_harness(const struct install *install, struct error *error) {
-    AUTO_VERSIONS struct versions versions = {0};
-    struct version version = {.entry = install->entry, .installed = time(NULL)};
-    struct error untidy;
-    if (!check_options(install, error) || !store_open("usher install", error) ||
-        !store_read(install->harness, &versions, error))
+static bool install_harness(struct install *install, struct error *error) {
+    if (install->sha256 && !store_is_digest(install->sha256))
+        return error_set(error, ERROR_USAGE, "--sha256 is not a digest; give its 64 hex digits");
+    if (!store_open("usher install", error))
         return false;
-    bool added = add_object(install, &version, error);
-    if (!tree_remove(DRAFT, &untidy))
-        report_notice(untidy.message);
-    if (!added)
+    if (!store_read(install->harness, &install->versions, error))
         return false;
-    store_promote(&versions, find_or_add(&versions, &version));
-    if (!store_write(install->harness, &versions, error))
+    if (!load_profile(install, error))
         return false;
-    admin_say("%s is now %s", install->harness, version.digest);
-    warn_if_unused(install->harness);
+    bool added = add_object(install, error);
+    discard(DRAFT);
+    if (!added || !make_current(install, error))
+        return false;
+    admin_say("%s is now %s", install->harness, install->draft.version.digest);
+    if (install->profile.top.program)
+        report_notice("the profile's program runs instead of this; remove that key to use it");
     return true;
 }
 
 int command_install(int argc, char **argv) {
     static const struct option names[] = {{"entry", required_argument, NULL, OPTION_ENTRY},
                                           {"sha256", required_argument, NULL, OPTION_SHA256},
+                                          {"force", no_argument, NULL, OPTION_FORCE},
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     static const struct admin_syntax syntax = {"usher install", help, "h", names, 2, 2,
@@ -165,5 +175,9 @@ int command_install(int argc, char **argv) {
     admin_check_harness(install.harness);
     if (!install_harness(&install, &error))
         report_failure(&error);
+    profile_clear(&install.profile);
+    versions_clear(&install.versions);
+    draft_clear(&install.draft);
+    free(install.label);
     return EXIT_SUCCESS;
 }

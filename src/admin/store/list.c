@@ -1,5 +1,6 @@
 #include "admin/admin.h"
 #include "admin/commands.h"
+#include "admin/store/labels.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/name.h"
@@ -30,6 +31,13 @@ struct listing {
     struct list cells;
 };
 
+// Any but the harness may be NULL.
+struct row {
+    const char *harness;
+    const struct version *current, *previous;
+    const char *program, *profile;
+};
+
 static void add_profiled(const char *folder, struct list *harnesses) {
     AUTO_LIST struct list files = {0};
     file_list(AT_FDCWD, folder, &files);
@@ -51,48 +59,72 @@ static char *date_of(long long seconds, const char *form) {
     return text_copy(text);
 }
 
-static json_t *version_as_json(const struct versions *versions, size_t index) {
-    if (index >= versions->count)
+static json_t *version_as_json(const char *harness, const struct version *version) {
+    if (!version)
         return json_null();
-    const struct version *version = &versions->items[index];
+    AUTO_FREE char *label = labels_get(harness, version);
     AUTO_FREE char *program = store_program(version);
     AUTO_FREE char *date = date_of(version->installed, "%FT%TZ");
-    return json_pack("{ss so so ss}", "sha256", version->digest, "entry",
-                     json_from_text(version->entry), "path", json_from_text(program), "installed",
-                     date);
+    json_t *object = allocated(json_object());
+    json_object_set_new(object, "sha256", json_from_text(version->digest));
+    json_object_set_new(object, "version", json_from_text(label));
+    json_object_set_new(object, "entry", json_from_text(version->entry));
+    json_object_set_new(object, "path", json_from_text(program));
+    json_object_set_new(object, "installed", json_from_text(date));
+    return object;
 }
 
-static void add_row(const char *harness, const struct versions *versions,
-                    const struct profile *profile, struct listing *listing) {
-    struct list *cells = &listing->cells;
-    const struct version *it = versions->items;
-    const char *program = profile->top.program;
-    json_array_append_new(listing->harnesses, json_pack("{ss so so so so}", "name", harness,
-                                                        "current", version_as_json(versions, 0),
-                                                        "previous", version_as_json(versions, 1),
-                                                        "program", json_from_text(program),
-                                                        "profile", json_from_text(profile->file)));
-    list_add(cells, harness);
-    list_take(cells, program ? text_copy(program)
-                     : it    ? text_format("%.12s", it->digest)
-                             : text_copy("not installed"));
-    list_take(cells, it && !program ? date_of(it->installed, "%F") : text_copy("-"));
-    list_take(cells, text_format("%.12s", versions->count > 1 ? it[1].digest : "-"));
-    list_add(cells, profile->file ? profile->file : "-");
+static json_t *row_as_json(const struct row *row) {
+    json_t *object = allocated(json_object());
+    json_object_set_new(object, "name", json_from_text(row->harness));
+    json_object_set_new(object, "current", version_as_json(row->harness, row->current));
+    json_object_set_new(object, "previous", version_as_json(row->harness, row->previous));
+    json_object_set_new(object, "program", json_from_text(row->program));
+    json_object_set_new(object, "profile", json_from_text(row->profile));
+    return object;
 }
 
-// One bad profile or record does not hide the other harnesses.
-static bool add_harness(const char *harness, struct listing *listing) {
+static char *version_as_cell(const char *harness, const struct version *version) {
+    if (!version)
+        return text_copy("-");
+    AUTO_FREE char *label = labels_get(harness, version);
+    if (!label)
+        return text_format("%.12s", version->digest);
+    return text_format("%.12s %s", version->digest, label);
+}
+
+static void add_cells(const struct row *row, struct list *cells) {
+    list_add(cells, row->harness);
+    if (row->current && !row->program) {
+        list_take(cells, version_as_cell(row->harness, row->current));
+        list_take(cells, date_of(row->current->installed, "%F"));
+    } else {
+        list_add(cells, row->program ? row->program : "not installed");
+        list_add(cells, "-");
+    }
+    list_take(cells, version_as_cell(row->harness, row->previous));
+    list_add(cells, row->profile ? row->profile : "-");
+}
+
+static bool add_harness(const char *harness, struct listing *listing, struct error *error) {
     AUTO_VERSIONS struct versions versions = {0};
     struct profile profile = {0};
-    struct error error;
-    bool sound = store_read(harness, &versions, &error) && profile_load(harness, &profile, &error);
-    if (sound)
-        add_row(harness, &versions, &profile, listing);
-    else
-        report_notice(error.message);
+    if (!store_read(harness, &versions, error))
+        return false;
+    bool loaded = profile_load(harness, &profile, error);
+    if (loaded) {
+        struct row row = {
+            .harness = harness,
+            .current = versions.count > 0 ? &versions.items[0] : NULL,
+            .previous = versions.count > 1 ? &versions.items[1] : NULL,
+            .program = profile.top.program,
+            .profile = profile.file,
+        };
+        json_array_append_new(listing->harnesses, row_as_json(&row));
+        add_cells(&row, &listing->cells);
+    }
     profile_clear(&profile);
-    return sound;
+    return loaded;
 }
 
 static void take_json(void *as_json, int option) {
@@ -115,8 +147,13 @@ int command_list(int argc, char **argv) {
     words_sort(&harnesses);
     struct listing listing = {.harnesses = allocated(json_array())};
     list_add_all(&listing.cells, headings);
-    for (size_t i = 0; i < harnesses.count; i++)
-        sound = add_harness(harnesses.items[i], &listing) && sound;
+    // One bad profile or record does not hide the other harnesses.
+    for (size_t i = 0; i < harnesses.count; i++) {
+        if (!add_harness(harnesses.items[i], &listing, &error)) {
+            report_notice(error.message);
+            sound = false;
+        }
+    }
     if (as_json)
         admin_print_json(json_pack("{sO}", "harnesses", listing.harnesses));
     else

@@ -3,6 +3,8 @@
 
 #include "lib/store/store.h"
 
+#include <sys/types.h>
+
 #define STORE_DRAFTS PATH_STORE "/drafts"
 
 // For root only. Makes the store if there is none, and holds its lock until the process ends.
@@ -14,6 +16,12 @@ MUST_CHECK bool store_write(const char *harness, const struct versions *versions
 
 // Makes the version at `index` the current one, and the current one the previous.
 void store_promote(struct versions *versions, size_t index);
+
+// Makes a folder in the store if it is missing, and checks that it is root's alone.
+MUST_CHECK bool store_make_folder(const char *path, mode_t mode, struct error *error);
+
+// Replaces a file in the store in one step.
+MUST_CHECK bool store_put_file(const char *path, const char *text, struct error *error);
 
 // Always false. Goes by errno.
 MUST_CHECK bool store_cannot_write(const char *path, struct error *error);

@@ -12,15 +12,20 @@ struct profile_section {
     char *provision;         // link or copy, in any letter case
     char *confine, *no_push; // yes or no, in any letter case
     char *own_sandbox;
-    struct list args, test_args, no_args_before, set_env, unset_env, path_prefix, state_dirs;
+    struct list args, test_args, no_args_before, state_dirs;
+    struct list set_env, unset_env, random_env, path_prefix;
 };
 
 // All zeros is the profile that declares nothing.
 struct profile {
     char *file; // NULL where the harness has none
     struct list pass_env;
-    struct list version_args; // empty where the profile does not say how to ask for the version
-    char *job_result; // required or optional, in any letter case
+    struct list version_args;   // empty where the profile does not say how to ask for the version
+    char *job_result;           // required or optional, in any letter case
+    struct list required_files; // inside the harness's tree
+    char *npm_package;
+    struct list npm_programs; // in pairs: an architecture or "any", then a path in node_modules
+    char *npm_entry;          // NULL where those paths are files, not trees
     struct profile_section top;
     struct profile_section *last; // while reading; NULL at the top
 };

@@ -4,6 +4,8 @@
 //   objects/DIGEST       a harness that is one file
 //   objects/DIGEST.tree  a harness that is a tree
 //   harnesses/NAME       its versions, the current one first: DIGEST SIZE INSTALLED RETIRED [ENTRY]
+//
+// The store's other folders are usher-admin's own, and no launch reads them.
 #pragma once
 
 #include "lib/base/error.h"

@@ -1,7 +1,8 @@
-"""--no-push with real git, and --confine."""
+"""--no-push with real git, --confine, and the passwords that a profile asks for."""
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -209,3 +210,28 @@ def test_a_dry_run_shows_the_restrictions(project):
     folders = [f"/home/alice/{name}" for name in ("project", ".cache/usher/tmp", "extra")]
     assert (plan["restrictions"], plan["writable"]) == (["no-push", "confine"], folders)
     assert "\nunder    no-push confine\nwritable /home" in as_either("alice", "", *options).stdout
+
+
+@EITHER
+def test_random_env_is_new_for_each_run_unless_a_value_was_given(member):
+    world.policy(world.POLICY + "pass_env = A\n")
+    world.profile("shell", "program = /bin/sh\nrandom_env = A B\n")
+    runs = [as_either(member, "echo $A $B", env=env) for env in ({}, {}, {"A": ""})]
+    values = [value for run in runs for value in run.stdout.split()]
+    assert len(set(values)) == 6 and all(re.fullmatch("[0-9a-f]{32}", each) for each in values)
+    assert as_either(member, "echo $A", env={"A": "mine"}).stdout == "mine\n"
+    world.profile("shell", "program = /bin/sh\nunset_env = A\nrandom_env = A\n")
+    assert len(as_either(member, "echo $A", env={"A": "mine"}).stdout) == 33
+
+
+@pytest.mark.parametrize("options", [["-n"], ["-n", "--json"]])
+def test_a_dry_run_names_a_random_variable_and_never_shows_a_value(options):
+    world.profile("shell", "program = /bin/sh\nrandom_env = PASSWORD\n")
+    shown = as_either("alice", "", *options).stdout
+    assert "PASSWORD" in shown and not re.search("[0-9a-f]{32}", shown)
+
+
+def test_a_harness_never_starts_without_its_random_value():
+    world.profile("shell", "program = /bin/sh\nrandom_env = PASSWORD\n")
+    trace = ["strace", "-f", "-u", "chat", "-o", "/dev/null", "-e", "inject=getrandom:error=EPERM"]
+    assert_refused(world.run([*trace, *shell("echo ran")], user="root"), "PASSWORD")
