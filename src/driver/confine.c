@@ -1,6 +1,7 @@
 #include "driver/confine.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/prefixes.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
@@ -44,13 +45,12 @@ static bool holds_home(const char *folder, const char *home) {
     struct stat step;
     if (stat(folder, &outer) != 0)
         return false;
-    for (size_t end = 1;; end += 1 + strcspn(path + end + 1, "/")) {
-        AUTO_FREE char *above = allocated(strndup(path, end));
+    for (size_t length = 0; prefixes_next(path, &length);) {
+        AUTO_FREE char *above = allocated(strndup(path, length));
         if (stat(above, &step) == 0 && step.st_dev == outer.st_dev && step.st_ino == outer.st_ino)
             return true;
-        if (!path[end])
-            return false;
     }
+    return false;
 }
 
 bool confine_check(const struct plan *plan, const char *home, struct error *error) {

@@ -1,6 +1,7 @@
 #include "driver/folder.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/prefixes.h"
 #include "lib/base/text.h"
 
 #include <sys/stat.h>
@@ -27,6 +28,10 @@ static bool make_one(const char *path, struct error *error) {
 bool folder_make(const char *path, struct error *error) {
     if (is_folder(path))
         return true;
-    AUTO_FREE char *parent = text_format("%.*s", (int)(strrchr(path, '/') - path), path);
-    return (!*parent || folder_make(parent, error)) && make_one(path, error);
+    for (size_t length = 0; prefixes_next(path, &length);) {
+        AUTO_FREE char *prefix = allocated(strndup(path, length));
+        if (!is_folder(prefix) && !make_one(prefix, error))
+            return false;
+    }
+    return true;
 }

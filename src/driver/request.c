@@ -1,13 +1,13 @@
 #include "driver/request.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
 static bool misused(struct error *error) {
     return error_set(error, ERROR_USAGE, "usher-driver is a part of usher; see usher --help");
@@ -15,8 +15,7 @@ static bool misused(struct error *error) {
 
 // The harness must not inherit it.
 static bool take_descriptor(const char *word, int *fd) {
-    id_t number;
-    *fd = name_to_id(word, &number) && number <= INT_MAX ? (int)number : -1;
+    *fd = descriptor_parse(word);
     return text_is(word, "-1") || fcntl(*fd, F_SETFD, FD_CLOEXEC) == 0;
 }
 

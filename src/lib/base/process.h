@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 
+#include <signal.h>
 #include <time.h>
 
 // Opens /dev/null on any of 0, 1 and 2 that is closed, so that no later open lands there.
@@ -10,6 +11,13 @@ MUST_CHECK bool process_repair_stdio(struct error *error);
 
 // Drops pending signals, then sets default dispositions and an empty mask.
 MUST_CHECK bool process_reset_signals(bool keep_nohup, struct error *error);
+
+static inline sigset_t process_signal_set(int signal) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return set;
+}
 
 static inline long long process_clock_ms(void) {
     struct timespec now = {0};

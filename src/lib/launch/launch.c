@@ -1,7 +1,7 @@
 #include "lib/launch/launch.h"
+#include "lib/base/descriptor.h"
 
 #include "lib/base/cleanup.h"
-#include "lib/base/name.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
 #include "lib/base/words.h"
@@ -124,8 +124,7 @@ static bool close_own_descriptors(const struct handover *kept) {
     if (!listing)
         return false;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        id_t number;
-        int fd = name_to_id(entry->d_name, &number) ? (int)number : STDIN_FILENO;
+        int fd = descriptor_parse(entry->d_name);
         if (fd > STDERR_FILENO && fd != dirfd(listing) && fd != kept->report &&
             fd != kept->control && fd != kept->terminal && fcntl(fd, F_GETFD) == FD_CLOEXEC)
             close(fd);

@@ -1,4 +1,5 @@
 #include "lib/store/in_use.h"
+#include "lib/base/proc_stat.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
@@ -11,8 +12,7 @@
 
 enum {
     MAX_PROC_FILE = 64 * 1024 * 1024,
-    START_FIELD = 20, // of /proc/PID/stat, counted after the name
-    CLOCK_SLACK = 2,  // seconds: both times are rounded
+    CLOCK_SLACK = 2, // seconds: both times are rounded
 };
 
 static char *read_proc(const char *pid, const char *name, size_t *size) {
@@ -50,15 +50,15 @@ static bool mentions(const char *pid, const char *digest) {
 }
 
 static bool began_by(const char *pid, long long moment) {
-    AUTO_FREE char *line = read_proc(pid, "stat", NULL);
-    const char *field = line ? strrchr(line, ')') : NULL;
+    AUTO_FREE char *folder = text_format("/proc/%s", pid);
+    AUTO_CLOSE int process = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct proc_stat status;
     struct timespec uptime = {0};
-    for (int i = 0; field && i < START_FIELD; i++)
-        field = strchr(field + 1, ' ');
+    if (!proc_stat_read(process, &status))
+        return false;
     clock_gettime(CLOCK_BOOTTIME, &uptime);
     long long booted = time(NULL) - uptime.tv_sec;
-    return field &&
-           booted + strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) <= moment + CLOCK_SLACK;
+    return booted + status.start_ticks / sysconf(_SC_CLK_TCK) <= moment + CLOCK_SLACK;
 }
 
 // A driver may have chosen a version and not yet executed it. A program that rewrites its command

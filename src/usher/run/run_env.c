@@ -1,6 +1,7 @@
 #include "usher/run/run_env.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/env.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
@@ -8,7 +9,6 @@
 #include "lib/config/env_file.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
 // No message shows any part of a bad word: it may be a secret with its name left off.
 static bool check_word(const char *word, const struct launch *launch, struct error *error) {
@@ -33,11 +33,13 @@ bool run_env_check(const struct run_options *options, struct error *error) {
 // A descriptor is taken as it is, since a socket or another account's pipe would not reopen. One
 // above stdio is used up, so that the harness does not inherit it.
 static int open_env_file(const char *path) {
-    id_t number = STDIN_FILENO;
-    if (text_is(path, "/dev/stdin") ||
-        (text_starts(path, "/dev/fd/") && name_to_id(path + strlen("/dev/fd/"), &number) &&
-         number <= INT_MAX))
-        return number > STDERR_FILENO ? (int)number : fcntl((int)number, F_DUPFD_CLOEXEC, 0);
+    int fd = text_is(path, "/dev/stdin") ? STDIN_FILENO : -1;
+    if (text_starts(path, "/dev/fd/"))
+        fd = descriptor_parse(path + strlen("/dev/fd/"));
+    if (fd > STDERR_FILENO)
+        return fd;
+    if (fd >= 0)
+        return fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 }
 

@@ -1,6 +1,7 @@
 #include "usher/run/run_options.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
 #include "lib/config/duration.h"
@@ -8,7 +9,6 @@
 #include "lib/protocol/protocol.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
 #define misuse(error, ...) error_set(error, ERROR_USAGE, __VA_ARGS__)
 
@@ -83,8 +83,7 @@ static bool take_member(const char *name, struct launch *launch, struct error *e
 // Marks it close-on-exec: it is usher's, and never the harness's.
 static bool take_descriptor(const char *option, const char *word, int wrong_way, int *slot,
                             struct error *error) {
-    id_t number;
-    int fd = name_to_id(word, &number) && number <= INT_MAX ? (int)number : -1;
+    int fd = descriptor_parse(word);
     int flags = fcntl(fd, F_GETFL);
     if (flags < 0 || (flags & O_ACCMODE) == wrong_way)
         return misuse(error, "%s %.20s is not a descriptor open for %s; pass one to usher", option,
