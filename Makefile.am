@@ -2,7 +2,8 @@
 AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/tests -D_GNU_SOURCE $(FORTIFY) \
 	-DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
-	$(CAPNG_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(CMOCKA_CFLAGS)
+	$(CAPNG_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(BROTLI_CFLAGS) \
+	$(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral \
 	-Wstrict-prototypes -Wvla $(WERROR) -fPIE -fno-plt -ffunction-sections -fdata-sections \
 	-fstack-protector-strong -fstack-clash-protection
@@ -11,13 +12,15 @@ AM_LDFLAGS = -pie $(HARDENED_LINK)
 usher_LDFLAGS = $(LAUNCH_LINK) $(HARDENED_LINK)
 usher_driver_LDFLAGS = $(LAUNCH_LINK) $(HARDENED_LINK)
 ARFLAGS = cr
+# For the programs that make itself runs, to write tables.
+COMPILE_FOR_BUILD = $(CC_FOR_BUILD) -I$(top_srcdir)/src
 
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_LIBRARIES =
 check_PROGRAMS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md SECURITY.md
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md SECURITY.md
 
 TESTS = $(check_PROGRAMS)
 
@@ -37,6 +40,7 @@ include src/lib/store/Makemodule.am
 include src/lib/launch/Makemodule.am
 include src/root/Makemodule.am
 include src/driver/Makemodule.am
+include src/driver/harden.am
 include src/driver/home/Makemodule.am
 include src/usher/Makemodule.am
 include src/usher/run/Makemodule.am

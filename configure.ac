@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([usher], [0.1.0])
+AC_INIT([usher], [0.2.0])
 AC_CONFIG_SRCDIR([src/root/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([packaging/m4])
@@ -11,12 +11,13 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_SED
 AC_SYS_LARGEFILE
-AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 PKG_CHECK_MODULES([CAPNG], [libcap-ng])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([NETTLE], [nettle])
+PKG_CHECK_MODULES([BROTLI], [libbrotlidec])
+USHER_FOR_BUILD
 USHER_STATIC_LAUNCH
 USHER_STATIC_ENTER
 AC_CHECK_LIB([pam], [pam_start_confdir], [AC_SUBST([PAM_LIBS], [-lpam])],

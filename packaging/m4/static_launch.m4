@@ -6,12 +6,12 @@ AC_DEFUN([USHER_STATIC_LAUNCH], [
   AC_MSG_CHECKING([whether to link usher and usher-driver statically])
   AS_CASE(["$enable_static_launch $CFLAGS"], [no* | *-fsanitize=*], [usher_static=no], [
     usher_saved_ldflags=$LDFLAGS usher_saved_libs=$LIBS
-    LDFLAGS="$LDFLAGS -fPIE -static-pie" LIBS=$JANSSON_LIBS
+    LDFLAGS="$LDFLAGS -fPIE -static-pie" LIBS="$JANSSON_LIBS $SECCOMP_LIBS"
     AC_LINK_IFELSE([AC_LANG_CALL([], [json_object])], [usher_static=yes], [usher_static=no])
     LDFLAGS=$usher_saved_ldflags LIBS=$usher_saved_libs])
   AC_MSG_RESULT([$usher_static])
   AS_IF([test "$enable_static_launch $usher_static" = "yes no"],
-    [AC_MSG_ERROR([a static link failed; install static glibc and jansson, and use no sanitizer])])
+    [AC_MSG_ERROR([a static link failed; install static glibc, jansson and libseccomp, and use no sanitizer])])
   dnl The linker warns of a call that would load NSS modules after all.
   AS_IF([test "$usher_static" = yes],
     [LAUNCH_LINK="-static-pie -Wl,--fatal-warnings"], [LAUNCH_LINK=-pie])

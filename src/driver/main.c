@@ -2,7 +2,9 @@
 // and execute the harness.
 #include "driver/carry_out.h"
 #include "driver/confine.h"
+#include "driver/harden.h"
 #include "driver/home/home.h"
+#include "driver/member_env.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
@@ -70,8 +72,8 @@ static void link_keyring(void) {
 static bool run(struct launch *it, struct error *error) {
     AUTO_FREE char *program = NULL;
     if (!read_secrets(it->request.secrets_fd, &it->facts, error) ||
-        !resolve_writable(&it->request.writable, &it->facts, error) ||
-        (it->request.cwd && !enter_cwd(it->request.cwd, &it->facts, error)) ||
+        !resolve_writable(&it->request.options.writable, &it->facts, error) ||
+        (it->request.options.cwd && !enter_cwd(it->request.options.cwd, &it->facts, error)) ||
         !find_program(it, &program, error))
         return false;
     AUTO_FREE char *path = getcwd(NULL, 0); // an owner may stand in a folder that is gone
@@ -93,6 +95,8 @@ static bool drive(struct launch *it, struct error *error) {
     if (!process_reset_signals(!it->request.is_member, error) ||
         !profile_load(it->request.harness, &it->profile, error))
         return false;
+    if (it->request.is_member)
+        member_env_complete();
     facts_gather(it->request.is_member, &it->facts);
     settings_resolve(&it->profile, &it->facts, &it->settings);
     it->target = (struct home_target){
@@ -103,7 +107,8 @@ static bool drive(struct launch *it, struct error *error) {
         .has_profile = it->profile.file != NULL,
     };
     if (it->request.action == ACTION_PROVISION)
-        return home_provision(&it->target, it->request.force, it->request.remove, error);
+        return home_provision(&it->target, it->request.options.force, it->request.options.remove,
+                              error);
     if (it->request.action == ACTION_VERIFY)
         return home_verify(&it->target, error);
     return run(it, error);
@@ -112,7 +117,12 @@ static bool drive(struct launch *it, struct error *error) {
 int main(int argc, char **argv) {
     static struct launch it;
     struct error error;
-    if (!request_parse(argc, argv, &it.request, &error) || !drive(&it, &error))
+    if (!request_parse(argc, argv, &it.request, &error))
+        report_failure(&error);
+    // Before anything that the member or the caller could steer.
+    if (it.request.is_member && !harden(&it.request, &error))
+        report_failure(&error);
+    if (!drive(&it, &error))
         report_failure(&error);
     return EXIT_SUCCESS;
 }

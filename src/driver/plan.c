@@ -28,7 +28,7 @@ static void plan_argv(const struct request *request, const struct settings *sett
     list_add(argv, program);
     if (!request->args[0] || !list_has(&settings->no_args_before, request->args[0])) {
         list_add_all(argv, settings->args.items);
-        allow_test(request->test ? request->test : "", &settings->test_args, argv);
+        allow_test(request->options.test ? request->options.test : "", &settings->test_args, argv);
     }
     list_add_all(argv, request->args);
 }
@@ -64,7 +64,7 @@ static void lead_path(const struct list *folders, struct list *env) {
 static void name_secrets(const struct request *request, const struct facts *facts,
                          struct plan *plan) {
     AUTO_LIST struct list names = {0};
-    list_add_all(&names, request->from_files.items);
+    list_add_all(&names, request->options.from_files.items);
     for (size_t i = 0; i < facts->secrets.count; i++)
         if (!names_identity(facts->secrets.items[i]))
             list_take(&names, words_name(facts->secrets.items[i]));
@@ -79,7 +79,7 @@ static bool plan_env(const struct request *request, const struct settings *setti
                      struct error *error) {
     list_add_all(&plan->env, facts->environment);
     // Some harnesses believe PWD rather than the kernel.
-    if (env_get(&plan->env, "PWD") && (request->cwd || request->is_member))
+    if (env_get(&plan->env, "PWD") && (request->options.cwd || request->is_member))
         env_set(&plan->env, "PWD", cwd);
     change_env(&settings->env_changes, request->is_member, &plan->env);
     lead_path(&settings->path_prefix, &plan->env);
@@ -99,7 +99,7 @@ static void plan_confinement(const struct request *request, const struct setting
     for (size_t i = 0; i < settings->state_dirs.count; i++)
         if (facts->may_write_home || facts->exists(settings->state_dirs.items[i]))
             list_add(&plan->writable, settings->state_dirs.items[i]);
-    list_add_all(&plan->writable, request->writable.items);
+    list_add_all(&plan->writable, request->options.writable.items);
     if (settings->own_sandbox)
         plan->warning = text_format("--confine replaces %s's own sandbox, which cannot start under "
                                     "it; %s",
@@ -109,8 +109,9 @@ static void plan_confinement(const struct request *request, const struct setting
 bool plan_make(const struct request *request, const struct settings *settings,
                const struct facts *facts, const char *program, const char *cwd, struct plan *plan,
                struct error *error) {
-    plan->no_push = request->no_push || settings->no_push;
-    plan->confine = request->confine || settings->confine || request->writable.count > 0;
+    plan->no_push = request->options.no_push || settings->no_push;
+    plan->confine =
+        request->options.confine || settings->confine || request->options.writable.count > 0;
     plan_argv(request, settings, program, &plan->argv);
     if (!plan_env(request, settings, facts, cwd, plan, error))
         return false;

@@ -30,34 +30,15 @@ static bool take_action(const char *word, enum action *action) {
     return false;
 }
 
-static bool take_run_option(const char *word, struct request *request) {
-    const char *value = strchrnul(word, '=') + 1;
-    if (text_starts(word, "--cwd="))
-        request->cwd = value;
-    else if (text_starts(word, "--test="))
-        request->test = value;
-    else if (text_starts(word, "--writable="))
-        list_add(&request->writable, value);
-    else if (text_starts(word, "--from-file="))
-        list_add(&request->from_files, value);
-    else if (text_is(word, "--no-push"))
-        request->no_push = true;
-    else if (text_is(word, "--confine"))
-        request->confine = true;
-    else
-        return false;
-    return true;
-}
-
-// These words are the caller's, so each is taken only for the action that it belongs to.
-static bool take_option(const char *word, struct request *request) {
-    if (request->action == ACTION_RUN || request->action == ACTION_PLAN)
-        return take_run_option(word, request);
-    if (request->action == ACTION_PROVISION && text_is(word, "--force"))
-        return request->force = true;
-    if (request->action == ACTION_PROVISION && text_is(word, "--remove"))
-        return request->remove = true;
-    return false;
+// Gives the words that follow the rule's system calls, or NULL.
+static char **take_syscalls(char **words, struct request *request) {
+    id_t count = 0;
+    request->replaces_syscalls = !text_is(*words, "-1");
+    if (request->replaces_syscalls && !name_to_id(*words, &count))
+        return NULL;
+    for (words++; count > 0 && *words; count--)
+        list_add(&request->deny_syscalls, *words++);
+    return words;
 }
 
 bool request_parse(int argc, char **argv, struct request *request, struct error *error) {
@@ -66,15 +47,16 @@ bool request_parse(int argc, char **argv, struct request *request, struct error 
     report_to(request->report_fd);
     request->is_member = text_is(argv[1], "member");
     request->harness = argv[3];
-    if ((!request->is_member && !text_is(argv[1], "owner")) ||
-        !take_action(argv[2], &request->action) || !name_is_harness(request->harness) ||
-        !take_descriptor(argv[5], &request->secrets_fd))
+    if (!request->is_member && !text_is(argv[1], "owner"))
         return misused(error);
-    char **word = argv + DRIVER_FIXED_ARGS;
-    while (*word && take_option(*word, request))
-        word++;
-    if (!*word || !text_is(*word, "--"))
+    if (!take_action(argv[2], &request->action) || !name_is_harness(request->harness))
         return misused(error);
-    request->args = word + 1;
-    return true;
+    if (!take_descriptor(argv[5], &request->secrets_fd))
+        return misused(error);
+    if (!take_descriptor(argv[6], &request->channel_fd))
+        return misused(error);
+    char **options = take_syscalls(argv + 7, request);
+    if (options)
+        request->args = driver_options_read(options, argv[2], &request->options);
+    return request->args || misused(error);
 }

@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/list.h"
+#include "lib/protocol/driver_options.h"
 
 enum action {
     ACTION_RUN,
@@ -15,14 +16,11 @@ struct request {
     bool is_member; // else the owner
     enum action action;
     const char *harness;
-    int report_fd, secrets_fd; // -1 for none
-    const char *cwd;           // NULL to stay
-    const char *test;          // the command that `usher job` will test with, or NULL
-    bool no_push, confine;
-    struct list writable;
-    struct list from_files; // the names that came from --env-file
-    bool force, remove;     // for ACTION_PROVISION
-    char **args;            // the caller's arguments for the harness
+    int report_fd, secrets_fd, channel_fd; // -1 for none
+    bool replaces_syscalls;                // the rule has deny_syscalls, if only an empty list
+    struct list deny_syscalls;
+    struct driver_options options;
+    char **args; // the caller's arguments for the harness
 };
 
 // Starts reporting on `report_fd` as soon as that is known.

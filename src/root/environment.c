@@ -7,16 +7,16 @@
 #include "lib/base/text.h"
 #include "lib/config/trust.h"
 #include "lib/profile/profile_file.h"
+#include "lib/protocol/protocol.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum {
-    MAX_PASSED = 1000
-};
+#define MAX_PASSED 1000
 
 void environment_take(struct list *offered) {
-    for (offered->items = environ; environ[offered->count];)
+    offered->items = environ;
+    while (environ[offered->count])
         offered->count++;
     clearenv();
 }
@@ -32,23 +32,33 @@ static bool take_pass_env(void *patterns, const struct conf_line *line, struct e
            conf_take_words(patterns, line, env_is_pattern, "NAME or PREFIX*", error);
 }
 
+static char *env_name(const char *entry) {
+    return allocated(strndup(entry, strcspn(entry, "=")));
+}
+
 static bool may_pass(const struct list *patterns, const char *name) {
     return name_is_variable(name) && !env_never_passes(name) && env_matches(patterns->items, name);
+}
+
+static bool gather_patterns(const struct request *request, const struct rule *rule,
+                            bool caller_is_root, struct list *patterns, struct error *error) {
+    static char *const always[] = {"TERM",     "COLORTERM", "NO_COLOR", "LANG",
+                                   "LANGUAGE", "LC_*",      "TZ",       NULL};
+    AUTO_FREE char *profile = NULL;
+    list_add_all(patterns, always);
+    list_add_all(patterns, caller_is_root ? request->variables.items : rule->pass_env.items);
+    if (!profile_file_find(request->harness, &profile, error))
+        return false;
+    return !profile || conf_read(profile, take_pass_env, patterns, error);
 }
 
 bool environment_filter(const struct list *offered, const struct request *request,
                         const struct rule *rule, bool caller_is_root, struct list *passed,
                         struct error *error) {
-    static char *const always[] = {"TERM",     "COLORTERM", "NO_COLOR", "LANG",
-                                   "LANGUAGE", "LC_*",      "TZ",       NULL};
     AUTO_LIST struct list patterns = {0};
-    AUTO_FREE char *profile = NULL;
     if (request->variables.count > MAX_PASSED)
         return error_set(error, ERROR_USAGE, "over %d variables are named; pass fewer", MAX_PASSED);
-    list_add_all(&patterns, always);
-    list_add_all(&patterns, caller_is_root ? request->variables.items : rule->pass_env.items);
-    if (!profile_file_find(request->harness, &profile, error) ||
-        (profile && !conf_read(profile, take_pass_env, &patterns, error)))
+    if (!gather_patterns(request, rule, caller_is_root, &patterns, error))
         return false;
     for (size_t i = 0; i < request->variables.count; i++)
         if (!may_pass(&patterns, request->variables.items[i]))
@@ -57,7 +67,7 @@ bool environment_filter(const struct list *offered, const struct request *reques
                              rule->name, request->variables.items[i]);
     for (size_t i = 0; i < offered->count; i++) {
         const char *entry = offered->items[i];
-        AUTO_FREE char *name = allocated(strndup(entry, strcspn(entry, "=")));
+        AUTO_FREE char *name = env_name(entry);
         // Of two entries with one name the first counts, as it does for getenv.
         if (strchr(entry, '=') && may_pass(&patterns, name) && !env_get(passed, name))
             list_add(passed, entry);
@@ -67,12 +77,20 @@ bool environment_filter(const struct list *offered, const struct request *reques
     return true;
 }
 
-void environment_base(const struct account *member, const struct rule *rule, struct list *env) {
-    AUTO_FREE char *path = allocated(env_expand(rule->path ? rule->path : POLICY_DEFAULT_PATH,
-                                                member->home, member->name, member->uid));
+void environment_build(const struct account *member, const struct rule *rule,
+                       const struct list *from_pam, const struct list *passed, struct list *env) {
     env_set(env, "SHELL", member->shell);
-    env_set(env, "PATH", path);
-    list_take(env, text_format("TMPDIR=%s" PATH_TMP_IN_HOME, member->home));
+    env_set(env, "PATH", rule->path ? rule->path : POLICY_DEFAULT_PATH);
+    for (size_t i = 0; i < from_pam->count; i++) {
+        // pam_env can be told to read a file of the member's, whose LD_PRELOAD would run in the
+        // driver ahead of the seccomp filter.
+        AUTO_FREE char *name = env_name(from_pam->items[i]);
+        const char *mark = env_loads_code(name) ? HIDDEN_FROM_LOADER : "";
+        AUTO_FREE char *entry = text_format("%s%s", mark, from_pam->items[i]);
+        env_put(env, entry);
+    }
+    for (size_t i = 0; i < passed->count; i++)
+        env_put(env, passed->items[i]);
 }
 
 bool environment_open_secrets(const struct account *member, int *fd, struct error *error) {
@@ -81,11 +99,12 @@ bool environment_open_secrets(const struct account *member, int *fd, struct erro
     bool exists;
     if (!trust_path(file, &exists, error))
         return false;
-    *fd = exists ? open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY) : -1;
-    if (exists && (*fd < 0 || fstat(*fd, &status) != 0))
-        return error_set(error, ERROR_BAD_CONFIG, "cannot open %s: %m; repair it", file);
-    if (exists && (!S_ISREG(status.st_mode) || status.st_mode & (S_IRWXG | S_IRWXO)))
-        return error_set(error, ERROR_BAD_CONFIG, "%s is not a file for root alone; chmod 600 it",
-                         file);
+    if (!exists)
+        return true;
+    *fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (*fd < 0 || fstat(*fd, &status) != 0)
+        return conf_refuse(error, "cannot open %s: %m; repair it", file);
+    if (!S_ISREG(status.st_mode) || status.st_mode & (S_IRWXG | S_IRWXO))
+        return conf_refuse(error, "%s is not a file for root alone; chmod 600 it", file);
     return true;
 }

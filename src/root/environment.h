@@ -16,9 +16,11 @@ MUST_CHECK bool environment_filter(const struct list *offered, const struct requ
                                    const struct rule *rule, bool caller_is_root,
                                    struct list *passed, struct error *error);
 
-// What every member starts with, but for the three variables that become_account sets.
-void environment_base(const struct account *member, const struct rule *rule, struct list *env);
+// The member's environment, but for the three variables that become_account sets. The driver adds
+// TMPDIR, and fills in the ${...} of PATH.
+void environment_build(const struct account *member, const struct rule *rule,
+                       const struct list *from_pam, const struct list *passed, struct list *env);
 
-// Opens the member's secrets, unread, for the driver. `fd` is -1 where there are none.
+// Opens the member's secrets, unread, for the driver. Leaves `fd` alone if there are none.
 MUST_CHECK bool environment_open_secrets(const struct account *member, int *fd,
                                          struct error *error);

@@ -5,13 +5,12 @@
 
 #include <sys/types.h>
 
-// Repairs stdio, checks the descriptors that the mode hands over, and closes the rest.
-MUST_CHECK bool inherit_descriptors(const struct request *request, struct error *error);
+// Repairs stdio, checks the descriptors that the mode hands over, and closes the rest. `channel`
+// is -1 where the caller gave none.
+MUST_CHECK bool inherit_descriptors(const struct request_mode *mode, int *channel,
+                                    struct error *error);
 
-// Fails if the setuid bit had no effect. `usher` has looked for the less plain reasons.
-MUST_CHECK bool inherit_check_root(struct error *error);
-
-// Resets signals, timers, limits, umask, cwd, personality and priority, and forbids tracing.
+// Resets signals, timers, umask, cwd, personality and priority, and forbids tracing.
 MUST_CHECK bool inherit_reset(struct error *error);
 
 // Takes an empty session keyring. Call it as real root, whose quota has room for every run.

@@ -1,7 +1,6 @@
 #include "root/pam.h"
 
 #include "lib/base/cleanup.h"
-#include "lib/base/env.h"
 #include "lib/base/paths.h"
 #include "lib/config/trust.h"
 
@@ -9,9 +8,7 @@
 #include <shadow.h>
 #include <time.h>
 
-enum {
-    SECONDS_A_DAY = 24 * 60 * 60
-};
+#define SECONDS_A_DAY (24 * 60 * 60)
 
 static char last_said[256];
 
@@ -54,10 +51,8 @@ static bool start_session(pam_handle_t *pam, struct list *env, struct error *err
         return error_set(error, ERROR_ACCOUNT_REFUSED,
                          "PAM cannot open a session (%s); ask an admin to check %s",
                          pam_strerror(pam, result), PATH_PAM_FILE);
-    for (char **entry = variables; *entry; entry++) {
-        env_put(env, *entry);
-        free(*entry);
-    }
+    for (char **entry = variables; *entry; entry++)
+        list_take(env, *entry);
     return true;
 }
 
@@ -70,10 +65,10 @@ bool pam_admit(const struct account *caller, const struct account *member, bool 
     if (!trust_path(PATH_PAM_DIR "/usher", NULL, error) ||
         !trust_path(PATH_PAM_DIR "/other", NULL, error))
         return false;
-    if (pam_start_confdir("usher", member->name, &conversation, PATH_PAM_DIR, &pam) !=
-            PAM_SUCCESS ||
-        pam_set_item(pam, PAM_RUSER, caller->name) != PAM_SUCCESS)
+    int result = pam_start_confdir("usher", member->name, &conversation, PATH_PAM_DIR, &pam);
+    if (result != PAM_SUCCESS || pam_set_item(pam, PAM_RUSER, caller->name) != PAM_SUCCESS)
         return error_set(error, ERROR_BAD_CONFIG, "cannot start PAM; check " PATH_PAM_FILE);
-    return check_account(pam, member->name, error) &&
-           (!open_session || start_session(pam, env, error));
+    if (!check_account(pam, member->name, error))
+        return false;
+    return !open_session || start_session(pam, env, error);
 }

@@ -6,12 +6,13 @@
 #include "lib/protocol/protocol.h"
 
 static const struct request_mode modes[] = {
-    {"exec", "run", "run", STDERR_FILENO, true},
-    {"guard", "run", "run", FD_CONTROL, true},
-    {"terminal", "run", "run", FD_TERMINAL, true},
-    {"plan", "run", "plan", FD_CONTROL, false},
-    {"provision", "provision", "provision", FD_CONTROL, true},
-    {"verify", "verify", "verify", FD_CONTROL, false},
+    {"exec", "run", "run", .runs = true, .opens_session = true},
+    {"guard", "run", "run", .runs = true, .guarded = true, .opens_session = true},
+    {"terminal", "run", "run", .runs = true, .guarded = true, .has_terminal = true,
+     .opens_session = true},
+    {"plan", "run", "plan", .runs = true, .guarded = true},
+    {"provision", "provision", "provision", .guarded = true, .opens_session = true},
+    {"verify", "verify", "verify", .guarded = true},
 };
 
 bool request_parse(int argc, char **argv, struct request *request, struct error *error) {
@@ -38,8 +39,4 @@ bool request_check_names(const struct request *request, struct error *error) {
         return error_set(error, ERROR_USAGE, "'%.80s' cannot be a harness; give its plain name",
                          request->harness);
     return true;
-}
-
-bool request_is_run(const struct request *request) {
-    return text_is(request->mode->action, "run");
 }

@@ -8,8 +8,10 @@ struct request_mode {
     const char *name;
     const char *action;        // what a rule must allow
     const char *driver_action; // what the driver is told
-    int last_fd;               // the highest descriptor that the caller hands over
-    bool opens_session;        // a session can make the home, so not for what changes nothing
+    bool runs;         // or plans a run; else it gets no stdio, variable or channel of the caller's
+    bool guarded;      // a keeper stays, and the caller hands over FD_REPORT and FD_CONTROL
+    bool has_terminal; // the caller hands over FD_TERMINAL too
+    bool opens_session; // a session can make the home, so not for what changes nothing
 };
 
 struct request {
@@ -24,6 +26,3 @@ MUST_CHECK bool request_parse(int argc, char **argv, struct request *request, st
 
 // Checks the names, once, before any is looked up or put in a path.
 MUST_CHECK bool request_check_names(const struct request *request, struct error *error);
-
-// Whether the harness is run or planned. `provision` and `verify` get nothing of the caller's.
-bool request_is_run(const struct request *request);

@@ -2,7 +2,6 @@
 #include "fuzz.h"
 
 #include "lib/base/env.h"
-#include "lib/base/name.h"
 #include "lib/base/text.h"
 #include "unit/forget_policy.h"
 
@@ -15,7 +14,7 @@ static void check_rule(const struct rule *rule) {
     check_names(&rule->callers);
     check_names(&rule->members);
     REQUIRE(*rule->name && !strchr(rule->name, '\n'));
-    REQUIRE(!rule->umask || strtoul(rule->umask, NULL, 8) <= 0777);
+    REQUIRE(rule->umask.value <= 0777);
     for (size_t i = 0; i < rule->harnesses.count; i++)
         REQUIRE(!strchr(rule->harnesses.items[i], '/') && *rule->harnesses.items[i] != '.');
     if (!rule->path)
@@ -29,9 +28,8 @@ static void check_rule(const struct rule *rule) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct policy policy = {0};
     struct error error;
-    id_t uid;
     if (conf_parse("file", (const char *)data, size, policy_take_line, &policy, &error)) {
-        REQUIRE(!policy.min_uid || name_to_id(policy.min_uid, &uid));
+        REQUIRE(policy.min_uid.value != (uid_t)-1);
         check_names(&policy.never);
         for (const struct rule *rule = policy.rules; rule; rule = rule->next)
             check_rule(rule);

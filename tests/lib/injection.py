@@ -28,9 +28,9 @@ def launch(mode, member="alice"):
     return [*AS_CHAT, USHER, "run", "-u", member, mode, "probe"]
 
 
-def with_failed_call(argv, call=NO_CALL, cause=errno.EIO, **how):
-    """Runs `argv` as root. Gives the result, and the calls that usher-root made."""
-    fault = [tool("fail_call", "-lseccomp"), ROOT, CALLS, *map(str, (*call[:3], cause))]
+def with_failed_call(argv, call=NO_CALL, cause=errno.EIO, program=ROOT, **how):
+    """Runs `argv` as root. Gives the result, and the calls that `program` made."""
+    fault = [tool("fail_call", "-lseccomp"), program, CALLS, *map(str, (*call[:3], cause))]
     result = world.run([*fault, *argv], user="root", **how)
     lines = map(str.split, CALLS.read_text().splitlines())
     return result, [Call(int(a), name, int(b), int(c)) for a, name, b, c in lines]

@@ -10,7 +10,7 @@
 static inline void forget_policy(struct policy *policy) {
     for (struct rule *rule = policy->rules, *next; rule; rule = next) {
         struct list *lists[] = {&rule->callers, &rule->members,  &rule->harnesses,
-                                &rule->actions, &rule->pass_env, &rule->deny_syscalls};
+                                &rule->actions, &rule->pass_env, &rule->deny_syscalls.words};
         for (size_t i = 0; i < COUNT(lists); i++)
             list_clear(lists[i]);
         next = rule->next;
@@ -18,11 +18,9 @@ static inline void forget_policy(struct policy *policy) {
         if (*(char **)tfind(rule->name, &policy->names, (__compar_fn_t)strcmp) != rule->name)
             free(rule->name);
         free(rule->place);
-        free(rule->umask);
         free(rule->path);
         free(rule);
     }
     tdestroy(policy->names, free);
     list_clear(&policy->never);
-    free(policy->min_uid);
 }

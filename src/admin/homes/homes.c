@@ -60,8 +60,10 @@ static void take_option(void *context, int option) {
     struct tour *tour = context;
     if (option == 'u')
         list_add(&tour->words, optarg);
-    if (option == 'f' || option == 'r')
-        list_add(&tour->errand.driver_options, option == 'f' ? "--force" : "--remove");
+    if (option == 'f')
+        tour->errand.driver_options.force = true;
+    if (option == 'r')
+        tour->errand.driver_options.remove = true;
     tour->all = tour->all || option == 'a';
     tour->json = tour->json || option == 'j';
 }
@@ -186,8 +188,7 @@ static int make_tour(int argc, char **argv, const struct admin_syntax *syntax) {
         verify_store(&tour, i);
     if (!account_find_uid(getuid(), &caller, &error))
         caller.name = text_format("%u", getuid());
-    const char *changed =
-        list_has(&tour.errand.driver_options, "--remove") ? "removed" : "provisioned";
+    const char *changed = tour.errand.driver_options.remove ? "removed" : "provisioned";
     struct results results = {tour.visits, tour.count, verifies ? NULL : changed, caller.name};
     return results_print(&results, tour.json);
 }

@@ -22,7 +22,8 @@ void env_unset(struct list *env, const char *name) {
         if (!entry_has_name(env->items[i], name))
             continue;
         free(env->items[i]);
-        memmove(&env->items[i], &env->items[i + 1], (env->count-- - i) * sizeof(char *));
+        memmove(&env->items[i], &env->items[i + 1], (env->count - i) * sizeof(char *));
+        env->count--;
     }
 }
 
@@ -50,29 +51,16 @@ bool env_is_pattern(const char *pattern) {
     return name_is_variable(pattern) || text_is(pattern + name_variable_length(pattern), "*");
 }
 
-bool env_never_passes(const char *name) {
-    static char *const identity[] = {"HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR", NULL};
-    // What glibc hides from a setuid program, and what makes a shell or node load a file.
-    static char *const loader[] = {
+bool env_is_identity(const char *name) {
+    static char *const names[] = {"HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR", NULL};
+    return env_matches(names, name);
+}
+
+// What glibc hides from a setuid program, and what makes a shell or node load a file.
+bool env_loads_code(const char *name) {
+    static char *const names[] = {
         "LD_*",     "GLIBC_TUNABLES",   "GCONV_PATH",   "GETCONF_DIR", "HOSTALIASES", "LOCALDOMAIN",
         "LOCPATH",  "MALLOC_*",         "NIS_PATH",     "NLSPATH",     "RES_OPTIONS", "TZDIR",
         "BASH_ENV", "RESOLV_HOST_CONF", "NODE_OPTIONS", "ENV",         NULL};
-    return env_matches(identity, name) || env_matches(loader, name);
-}
-
-char *env_expand(const char *text, const char *home, const char *user, unsigned uid) {
-    AUTO_FREE char *number = text_format("%u", uid);
-    char *done = text_copy("");
-    for (const char *at; (at = strstr(text, "${")); text = strchr(at, '}') + 1) {
-        AUTO_FREE char *before = done;
-        const char *value = text_starts(at, "${HOME}")   ? home
-                            : text_starts(at, "${USER}") ? user
-                            : text_starts(at, "${UID}")  ? number
-                                                         : NULL;
-        if (!value)
-            return NULL;
-        done = text_format("%s%.*s%s", before, (int)(at - text), text, value);
-    }
-    AUTO_FREE char *before = done;
-    return text_format("%s%s", before, text);
+    return env_matches(names, name);
 }

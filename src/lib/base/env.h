@@ -14,8 +14,14 @@ void env_set(struct list *env, const char *name, const char *value);
 bool env_matches(char *const *patterns, const char *name);
 bool env_is_pattern(const char *pattern);
 
-// Loader and identity variables, which no rule can pass to a member.
-bool env_never_passes(const char *name);
+// The variables that usher sets for a member, and those that make a program load other code.
+bool env_is_identity(const char *name);
+bool env_loads_code(const char *name);
+
+// No rule can pass either kind to a member.
+static inline bool env_never_passes(const char *name) {
+    return env_is_identity(name) || env_loads_code(name);
+}
 
 // `text` with ${HOME}, ${USER} and ${UID} filled in, or NULL if it uses any other ${...}.
 char *env_expand(const char *text, const char *home, const char *user, unsigned uid);

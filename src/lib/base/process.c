@@ -1,7 +1,7 @@
 #include "lib/base/process.h"
 
 #include <fcntl.h>
-#include <signal.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,22 +12,37 @@ bool process_repair_stdio(struct error *error) {
     return true;
 }
 
-bool process_reset_signals(bool keep_nohup, struct error *error) {
+static bool is_kept(int fd, const int *kept, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (kept[i] == fd)
+            return true;
+    return false;
+}
+
+void process_close_all_but(const int *kept, size_t count) {
+    int highest = -1;
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, kept[i]);
+    for (int fd = 0; fd < highest; fd++)
+        if (!is_kept(fd, kept, count))
+            close(fd);
+    closefrom(highest + 1); // aborts if it cannot
+}
+
+bool process_default_signals(int spared) {
     // The raw call, since glibc hides the two signals that its posix_spawn leaves ignored. All
     // zeros is SIG_DFL in the kernel's struct on every architecture.
     static const unsigned long default_action[8];
-    struct sigaction hangup = {0};
-    sigset_t signals;
-    bool done = sigprocmask(SIG_BLOCK, NULL, &signals) == 0 && !sigaction(SIGHUP, NULL, &hangup);
-    while (done && sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+    sigset_t blocked;
+    if (sigprocmask(SIG_BLOCK, NULL, &blocked) != 0)
+        return false;
+    while (sigtimedwait(&blocked, NULL, &(struct timespec){0}) > 0)
         continue;
     for (int number = 1; number < NSIG; number++) {
-        bool kept = keep_nohup && number == SIGHUP && hangup.sa_handler == SIG_IGN;
-        if (number != SIGKILL && number != SIGSTOP && !kept)
-            done = done && syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / 8) == 0;
+        if (number == spared || number == SIGKILL || number == SIGSTOP)
+            continue;
+        if (syscall(SYS_rt_sigaction, number, default_action, NULL, NSIG / 8) != 0)
+            return false;
     }
-    sigemptyset(&signals);
-    if (!done || sigprocmask(SIG_SETMASK, &signals, NULL) != 0)
-        return error_set(error, ERROR_SYSTEM, "cannot reset signals: %m; try again");
-    return true;
+    return sigprocmask(SIG_UNBLOCK, &blocked, NULL) == 0;
 }

@@ -50,10 +50,11 @@ char *text_escape(const char *text, const char *also) {
     char *escaped = allocated(calloc(strlen(text) + 1, sizeof "\\xNN"));
     for (char *out = escaped; *text;) {
         size_t length = is_control(text) || strchr(also, *text) ? 0 : text_char_length(text);
-        if (length == 0)
-            out += sprintf(out, "\\x%02x", (unsigned char)*text++);
-        out = mempcpy(out, text, length);
-        text += length;
+        if (length > 0)
+            out = mempcpy(out, text, length);
+        else
+            out += sprintf(out, "\\x%02x", (unsigned char)*text);
+        text += length > 0 ? length : 1;
     }
     return escaped;
 }

@@ -10,9 +10,7 @@
 #define distrust(error, ...) error_set(error, ERROR_BAD_CONFIG, __VA_ARGS__)
 #define REMEDY "; as root, run chown root and chmod go-w on it"
 
-enum {
-    MAX_LINKS = 16
-};
+#define MAX_LINKS 16
 
 static bool trust_prefixes(const char *path, int links, bool *exists, struct error *error);
 

@@ -8,9 +8,7 @@
 #include <limits.h>
 #include <pwd.h>
 
-enum {
-    USUAL_GROUPS = 1024 // more take a second lookup
-};
+#define USUAL_GROUPS 1024 // more take a second lookup
 
 static bool lookup_failed(const char *name, struct error *error) {
     return error_set(error, ERROR_LOOKUP_FAILED,
@@ -50,23 +48,26 @@ bool account_find(const char *name, struct account *account, struct error *error
            account_find_uid(uid, account, error);
 }
 
+// getgrouplist leaves out the groups that it could not read, and only errno tells.
+static bool lost_groups(int cause) {
+    return cause == EIO || cause == ESPIPE || cause == ENOMEM || cause == EMFILE || cause == ENFILE;
+}
+
 bool account_load_groups(struct account *account, struct error *error) {
-    if (account->groups)
-        return true;
-    // By name: two names can share a uid and have different groups.
-    for (int room = 0, count = USUAL_GROUPS; count > room && count <= NGROUPS_MAX;) {
+    int count = USUAL_GROUPS;
+    for (int room = 0; !account->groups && count > room && count <= NGROUPS_MAX;) {
         room = count;
         gid_t *groups = allocated(calloc((size_t)room, sizeof *groups));
-        errno = 0; // it leaves out the groups that it could not read, and only errno tells
-        if (getgrouplist(account->name, account->gid, groups, &count) > 0 && errno != EIO &&
-            errno != ESPIPE && errno != ENOMEM && errno != EMFILE && errno != ENFILE) {
+        errno = 0;
+        // By name: two names can share a uid and have different groups.
+        if (getgrouplist(account->name, account->gid, groups, &count) > 0 && !lost_groups(errno)) {
             account->groups = groups;
             account->group_count = count;
-            return true;
+        } else {
+            free(groups);
         }
-        free(groups);
     }
-    return lookup_failed(account->name, error);
+    return account->groups || lookup_failed(account->name, error);
 }
 
 bool account_has_gid(const struct account *account, gid_t gid) {
@@ -76,21 +77,24 @@ bool account_has_gid(const struct account *account, gid_t gid) {
     return account->gid == gid;
 }
 
-bool account_in_group(struct account *account, const char *group, bool *is_in,
-                      struct error *error) {
+// Both ways round, since getgrouplist does not tell when a service failed to answer.
+static bool belongs(const struct account *account, const struct group *group) {
+    for (char **name = group->gr_mem; *name; name++)
+        if (text_is(*name, account->name))
+            return true;
+    return account_has_gid(account, group->gr_gid);
+}
+
+enum answer account_in_group(struct account *account, const char *group, struct error *error) {
+    if (!account_load_groups(account, error))
+        return LOOKUP_FAILED;
     errno = 0;
     const struct group *entry = getgrnam(group);
-    *is_in = false;
-    if (!entry)
-        return errno == 0 || lookup_failed(group, error);
-    // Both ways round, since getgrouplist does not tell when a service failed to answer.
-    gid_t gid = entry->gr_gid;
-    for (char **name = entry->gr_mem; *name; name++)
-        *is_in = *is_in || text_is(*name, account->name);
-    if (!account_load_groups(account, error))
-        return false;
-    *is_in = *is_in || account_has_gid(account, gid);
-    return true;
+    if (!entry && errno != 0) {
+        lookup_failed(group, error);
+        return LOOKUP_FAILED;
+    }
+    return entry && belongs(account, entry) ? YES : NO;
 }
 
 void account_clear(struct account *account) {

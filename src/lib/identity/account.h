@@ -13,6 +13,15 @@ struct account {
     int group_count;
 };
 
+#define AUTO_ACCOUNT __attribute__((cleanup(account_clear)))
+
+// To a question that NSS may be unable to settle.
+enum answer {
+    NO,
+    YES,
+    LOOKUP_FAILED, // the error is set
+};
+
 // Each fails with ERROR_NO_SUCH_MEMBER where NSS says that there is none, and ERROR_LOOKUP_FAILED
 // where it cannot say. account_find takes a name, else a uid that has an entry.
 MUST_CHECK bool account_find(const char *name, struct account *account, struct error *error);
@@ -24,7 +33,7 @@ MUST_CHECK bool account_load_groups(struct account *account, struct error *error
 bool account_has_gid(const struct account *account, gid_t gid);
 
 // Whether the account is in the named group. One that does not exist has no members.
-MUST_CHECK bool account_in_group(struct account *account, const char *group, bool *is_in,
-                                 struct error *error);
+MUST_CHECK enum answer account_in_group(struct account *account, const char *group,
+                                        struct error *error);
 
 void account_clear(struct account *account);

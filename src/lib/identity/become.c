@@ -19,42 +19,53 @@ static bool lacks(const char *what, const char *capability, struct error *error)
 
 static bool groups_are(const struct account *account) {
     AUTO_FREE gid_t *held = allocated(calloc((size_t)account->group_count + 1, sizeof *held));
-    bool same = getgroups(account->group_count, held) == account->group_count;
-    for (int i = 0; same && i < account->group_count; i++)
-        same = account_has_gid(account, held[i]);
-    return same;
+    if (getgroups(account->group_count, held) != account->group_count)
+        return false;
+    for (int i = 0; i < account->group_count; i++)
+        if (!account_has_gid(account, held[i]))
+            return false;
+    return true;
+}
+
+// `read_ids` is getresuid or getresgid. The saved id must be the real one.
+static bool ids_are(int read_ids(id_t *, id_t *, id_t *), id_t real, id_t effective) {
+    id_t held[3] = {0};
+    if (read_ids(&held[0], &held[1], &held[2]) != 0)
+        return false;
+    return held[0] == real && held[1] == effective && held[2] == real;
 }
 
 // The real and saved ids come from `real`; the effective ids and the groups from `effective`.
 static bool switch_ids(const struct account *real, const struct account *effective,
                        struct error *error) {
-    uid_t uid[3] = {0};
-    gid_t gid[3] = {0};
-    if (setgroups((size_t)effective->group_count, effective->groups) != 0 ||
-        setresgid(real->gid, effective->gid, real->gid) != 0)
+    if (setgroups((size_t)effective->group_count, effective->groups) != 0)
+        return lacks("groups", "SETGID", error);
+    if (setresgid(real->gid, effective->gid, real->gid) != 0)
         return lacks("groups", "SETGID", error);
     if (setresuid(real->uid, effective->uid, real->uid) != 0)
         return lacks("uid", "SETUID", error);
-    // This also catches an id of -1, which the calls above accept as "no change". A change of ids
-    // sets the dumpable flag from a sysctl, so it is cleared again.
-    if (getresuid(&uid[0], &uid[1], &uid[2]) != 0 || getresgid(&gid[0], &gid[1], &gid[2]) != 0 ||
-        uid[0] != real->uid || uid[1] != effective->uid || uid[2] != real->uid ||
-        gid[0] != real->gid || gid[1] != effective->gid || gid[2] != real->gid ||
-        !groups_are(effective) || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
+    // This also catches an id of -1, which the calls above accept as "no change".
+    if (!ids_are(getresuid, real->uid, effective->uid) ||
+        !ids_are(getresgid, real->gid, effective->gid) || !groups_are(effective))
         return error_set(error, ERROR_SYSTEM, "the ids did not change; check the account's entry");
+    // A change of ids sets this flag from a sysctl.
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0)
+        return error_set(error, ERROR_SYSTEM, "cannot forbid tracing: %m; allow the call prctl");
     return true;
 }
 
 // Not through libcap-ng, which can report success here for what it did not do. Reading fails
 // with EINVAL past the last capability, and that is the only good way for the loop to end.
-static bool empty_bounding_set(struct error *error) {
-    unsigned long number = 0;
-    for (int held; (held = prctl(PR_CAPBSET_READ, number, 0, 0, 0)) >= 0; number++)
-        if (held && (prctl(PR_CAPBSET_DROP, number, 0, 0, 0) != 0 ||
-                     prctl(PR_CAPBSET_READ, number, 0, 0, 0) != 0))
-            return lacks("capability bounding set", "SETPCAP", error);
-    return (errno == EINVAL && number > CAP_AUDIT_READ) ||
-           lacks("capability bounding set", "SETPCAP", error);
+static bool empty_bounding_set(void) {
+    for (unsigned long number = 0;; number++) {
+        int held = prctl(PR_CAPBSET_READ, number, 0, 0, 0);
+        if (held < 0)
+            return errno == EINVAL && number > CAP_AUDIT_READ;
+        if (held && prctl(PR_CAPBSET_DROP, number, 0, 0, 0) != 0)
+            return false;
+        if (held && prctl(PR_CAPBSET_READ, number, 0, 0, 0) != 0)
+            return false;
+    }
 }
 
 static bool drop_capabilities(struct error *error) {
@@ -87,9 +98,13 @@ bool become_account(const struct account *account, unsigned flags, struct list *
     env_set(env, "HOME", account->home);
     env_set(env, "USER", account->name);
     env_set(env, "LOGNAME", account->name);
-    return (!(flags & BECOME_NO_BOUNDING) || empty_bounding_set(error)) &&
-           switch_ids(account, account, error) && (account->uid == 0 || drop_capabilities(error)) &&
-           (!(flags & BECOME_AT_HOME) || enter_home(account, error));
+    if (flags & BECOME_NO_BOUNDING && !empty_bounding_set())
+        return lacks("capability bounding set", "SETPCAP", error);
+    if (!switch_ids(account, account, error))
+        return false;
+    if (account->uid != 0 && !drop_capabilities(error))
+        return false;
+    return !(flags & BECOME_AT_HOME) || enter_home(account, error);
 }
 
 bool become_root(struct error *error) {

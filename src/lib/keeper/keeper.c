@@ -1,44 +1,51 @@
 #include "lib/keeper/keeper.h"
+#include "lib/base/process.h"
 
 #include "lib/base/cleanup.h"
-#include "lib/base/text.h"
 #include "lib/keeper/sweep.h"
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-bool keeper_fork(struct keeper *keeper, struct error *error) {
+// A session of its own, so that what hits the caller's process group never hits the keeper.
+static bool start_session(const struct keeper *keeper) {
+    if (getsid(0) != keeper->self && setsid() < 0)
+        return false;
+    return keeper->terminal < 0 || ioctl(keeper->terminal, TIOCSCTTY, 0) == 0;
+}
+
+static bool fork_at_gate(struct keeper *keeper) {
     int gate[2];
     sigset_t all;
     sigfillset(&all);
-    keeper->self = getpid();
-    AUTO_FREE char *children = text_format("/proc/self/task/%d/children", keeper->self);
-    if (access(children, F_OK) != 0)
-        return error_set(error, ERROR_SYSTEM, "the guard needs %s: %m; mount /proc", children);
-    if ((getsid(0) != keeper->self && setsid() < 0) ||
-        (keeper->terminal >= 0 && ioctl(keeper->terminal, TIOCSCTTY, 0) != 0) ||
-        prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0 || sigprocmask(SIG_BLOCK, &all, NULL) != 0 ||
-        pipe2(gate, O_CLOEXEC) != 0 || (keeper->harness = fork()) < 0)
-        return error_set(error, ERROR_SYSTEM, "cannot start the guard: %m; check nproc and nofile");
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0) // orphans come to it, and not to init
+        return false;
+    if (sigprocmask(SIG_BLOCK, &all, NULL) != 0 || pipe2(gate, O_CLOEXEC) != 0)
+        return false;
+    keeper->harness = fork();
+    if (keeper->harness < 0)
+        return false;
     bool is_child = keeper->harness == 0;
     keeper->gate = gate[is_child ? 0 : 1];
     close(gate[is_child ? 1 : 0]);
     // On both sides, so that neither depends on which runs first.
-    if (setpgid(keeper->harness, keeper->harness) != 0 && is_child)
-        return error_set(error, ERROR_SYSTEM, "cannot start a process group: %m; try again");
+    return setpgid(keeper->harness, keeper->harness) == 0 || !is_child;
+}
+
+bool keeper_fork(struct keeper *keeper, struct error *error) {
+    keeper->self = getpid();
+    if (!start_session(keeper) || !fork_at_gate(keeper))
+        return error_set(error, ERROR_SYSTEM, "cannot start the guard: %m; check nproc and nofile");
     return true;
 }
 
 bool keeper_await(const struct keeper *keeper, struct error *error) {
     char go;
-    close(keeper->control);
-    close(keeper->terminal);
     // Not before now, since a change of uid clears it.
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) != 0)
         return error_set(error, ERROR_SYSTEM, "cannot tie the run to its keeper: %m; try again");
@@ -53,7 +60,7 @@ static void tell(const struct keeper *keeper, enum keeper_word word, int value) 
     send(keeper->control, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-// The harness is an unreaped child, so its pid cannot be anyone else's.
+// False if usher has let go. The harness is an unreaped child, so its pid cannot be anyone else's.
 static bool obey(struct keeper *keeper) {
     struct keeper_message order;
     if (recv(keeper->control, &order, sizeof order, 0) != sizeof order)
@@ -64,8 +71,10 @@ static bool obey(struct keeper *keeper) {
     }
     if (order.word == KEEPER_FOREGROUND)
         tcsetpgrp(keeper->terminal, order.value ? keeper->harness : keeper->self);
-    if (order.word == KEEPER_SIGNAL || order.word == KEEPER_SIGNAL_GROUP)
-        kill(order.word == KEEPER_SIGNAL ? keeper->harness : -keeper->harness, order.value);
+    if (order.word == KEEPER_SIGNAL)
+        kill(keeper->harness, order.value);
+    if (order.word == KEEPER_SIGNAL_GROUP)
+        kill(-keeper->harness, order.value);
     if (order.word == KEEPER_STOP) {
         keeper->stopping = true;
         kill(-keeper->harness, SIGTERM);
@@ -74,55 +83,61 @@ static bool obey(struct keeper *keeper) {
     return true;
 }
 
-// Reaps what has ended. The run is over once the harness has; after a stop, not before the rest of
-// its process group, which had the same TERM and has the same grace.
-static bool reap(struct keeper *keeper, int *harness_status) {
+static void reap(struct keeper *keeper) {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-        if (pid == keeper->harness && WIFSTOPPED(status)) {
+        if (pid != keeper->harness || keeper->reaped)
+            continue;
+        keeper->reaped = !WIFSTOPPED(status);
+        if (keeper->reaped)
+            keeper->status = status;
+        else
             tell(keeper, KEEPER_SUSPENDED, WSTOPSIG(status));
-        } else if (pid == keeper->harness && !keeper->reaped) {
-            *harness_status = status;
-            keeper->reaped = true;
-        }
     }
-    return keeper->reaped &&
-           (!keeper->stopping || waitid(P_PGID, (id_t)keeper->harness, &(siginfo_t){0},
-                                        WEXITED | WNOHANG | WNOWAIT) != 0);
+}
+
+// After a stop, the rest of the harness's process group had the same TERM and has the same grace.
+static bool is_over(const struct keeper *keeper) {
+    siginfo_t unused;
+    if (!keeper->reaped || !keeper->stopping)
+        return keeper->reaped;
+    return waitid(P_PGID, (id_t)keeper->harness, &unused, WEXITED | WNOHANG | WNOWAIT) != 0;
 }
 
 // Returns when the run is over, usher lets go, or anything at all goes wrong.
-static void watch(struct keeper *keeper, int *status) {
-    struct signalfd_siginfo signal;
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+static void watch(struct keeper *keeper) {
+    const sigset_t child_ended = process_signal_set(SIGCHLD);
     struct pollfd fds[] = {{.fd = keeper->control, .events = POLLIN | POLLRDHUP},
-                           {.fd = signalfd(-1, &child, 0), .events = POLLIN}};
-    while (fds[1].fd >= 0 && poll(fds, COUNT(fds), -1) > 0) {
-        if (fds[0].revents & ~POLLIN || (fds[0].revents && !obey(keeper)) ||
-            (fds[1].revents && read(fds[1].fd, &signal, sizeof signal) > 0 && reap(keeper, status)))
+                           {.fd = signalfd(-1, &child_ended, 0), .events = POLLIN}};
+    struct pollfd *orders = &fds[0], *children = &fds[1];
+    struct signalfd_siginfo unused;
+    while (children->fd >= 0 && !is_over(keeper) && poll(fds, COUNT(fds), -1) > 0) {
+        bool has_let_go = orders->revents & ~POLLIN;
+        if (has_let_go || (orders->revents && !obey(keeper)))
             return;
+        if (children->revents && read(children->fd, &unused, sizeof unused) > 0)
+            reap(keeper);
         if (keeper->reaped) // its pid may be another's by now, so no more orders
-            fds[0].events = POLLRDHUP;
+            orders->events = POLLRDHUP;
     }
 }
 
-void keeper_hold(struct keeper *keeper, int report_fd) {
-    struct keeper_message end = {.word = KEEPER_ENDED, .value = SIGKILL};
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        close(fd);
-    close(report_fd);
+void keeper_hold(struct keeper *keeper) {
+    const int own[] = {keeper->control, keeper->terminal, keeper->gate};
+    struct keeper_message end = {.word = KEEPER_ENDED};
+    process_close_all_but(own, COUNT(own));
+    keeper->status = SIGKILL; // unless it is seen to end otherwise
     tell(keeper, KEEPER_FORKED, keeper->harness);
-    watch(keeper, &end.value);
+    watch(keeper);
     close(keeper->gate);
     // When a session's leader exits, the foreground group gets HUP. Let that be nobody.
     tcsetpgrp(keeper->terminal, keeper->self);
-    if (keeper->keeps && !keeper->stopping && WIFEXITED(end.value))
-        end.leftovers = sweep_count();
+    pid_t unreaped = keeper->reaped ? 0 : keeper->harness;
+    if (keeper->keeps && !keeper->stopping && WIFEXITED(keeper->status))
+        end.leftovers = sweep_signal(0);
     else
-        end.survivors =
-            sweep_kill(keeper->reaped ? 0 : keeper->harness, &end.value, &end.leftovers);
+        end.survivors = sweep_kill(unreaped, &keeper->status, &end.leftovers);
+    end.value = keeper->status;
     send(keeper->control, &end, sizeof end, MSG_NOSIGNAL);
-    exit(EXIT_SUCCESS);
+    _exit(EXIT_SUCCESS); // not exit, which would run the destructors of NSS and PAM modules
 }

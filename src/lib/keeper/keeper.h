@@ -36,6 +36,7 @@ struct keeper {
     pid_t harness; // 0 in the child
     bool keeps;    // the background, after a normal exit
     bool stopping, reaped;
+    int status; // the harness's wait status, once it is reaped
 };
 
 // Starts a session and forks. The parent goes on to keeper_hold and the child to keeper_await;
@@ -46,5 +47,5 @@ MUST_CHECK bool keeper_fork(struct keeper *keeper, struct error *error);
 // start. Exits quietly if that never comes.
 MUST_CHECK bool keeper_await(const struct keeper *keeper, struct error *error);
 
-// In the parent: closes stdio and `report_fd`, and keeps the tree until it has ended.
-noreturn void keeper_hold(struct keeper *keeper, int report_fd);
+// In the parent: closes every descriptor but its own three, and keeps the tree until it has ended.
+noreturn void keeper_hold(struct keeper *keeper);

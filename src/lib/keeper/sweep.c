@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -64,13 +63,9 @@ static int signal_below(const struct process *parent, int signal) {
     return alive;
 }
 
-static int signal_descendants(int signal) {
+int sweep_signal(int signal) {
     const struct process self = {.pid = getpid(), .fd = -1};
     return signal_below(&self, signal);
-}
-
-int sweep_count(void) {
-    return signal_descendants(0);
 }
 
 // True once no child is left, and so no descendant.
@@ -95,7 +90,7 @@ int sweep_kill(pid_t harness, int *harness_status, int *killed) {
     // a fork loop runs out of room.
     while (alive > 0 || !reap_all(harness, harness_status, killed)) {
         long long began = process_clock_ms();
-        alive = signal_descendants(SIGKILL);
+        alive = sweep_signal(SIGKILL);
         // A tree that spins leaves this process little time, so only a standstill ends the effort.
         if (alive < fewest) {
             fewest = alive;

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-// How many descendants are alive.
-int sweep_count(void);
+// Sends the signal to each descendant, and counts those that are alive. 0 only counts.
+int sweep_signal(int signal);
 
 // Kills and reaps them all, and returns how many were alive after ten seconds without progress. If
 // `harness` is among them its wait status is stored; the others that were killed are counted.

@@ -1,5 +1,4 @@
 #include "lib/launch/launch.h"
-#include "lib/base/descriptor.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/paths.h"
@@ -8,7 +7,6 @@
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -19,28 +17,37 @@
 // The descriptors that a child is given; -1 for none.
 struct handover {
     int stdio[3];
-    int report, control, terminal;
+    int report, control, terminal, channel;
 };
 
-// See protocol.h. `run_mode` is for a member and `report_fd` for the owner.
-static void build_argv(const struct launch *launch, const char *run_mode, int report_fd,
-                       struct list *argv) {
-    list_add(argv, launch->member ? PATH_ROOT : PATH_DRIVER);
+static const char *root_mode(const struct launch *launch, const struct handover *fds) {
+    if (!text_is(launch->action, "run"))
+        return launch->action;
+    if (fds->control < 0)
+        return "exec";
+    return fds->terminal < 0 ? "guard" : "terminal";
+}
+
+// See protocol.h.
+static void build_argv(const struct launch *launch, const struct handover *fds, struct list *argv) {
     if (launch->member) {
-        list_add(argv, text_is(launch->action, "run") ? run_mode : launch->action);
+        list_add(argv, PATH_ROOT);
+        list_add(argv, root_mode(launch, fds));
         list_add(argv, launch->member);
         list_add(argv, launch->harness);
         list_add(argv, launch->id ? launch->id : "");
         list_take(argv, words_join(&launch->variables, " "));
     } else {
+        list_add(argv, PATH_DRIVER);
         list_add(argv, "owner");
         list_add(argv, launch->action);
         list_add(argv, launch->harness);
-        list_take(argv, text_format("%d", report_fd));
-        list_add(argv, "-1");
+        list_take(argv, text_format("%d", fds->report));
+        list_add(argv, "-1"); // no secrets
+        list_take(argv, text_format("%d", fds->channel));
+        list_add(argv, "-1"); // no rule
     }
-    list_add_all(argv, launch->driver_options.items);
-    list_add(argv, "--");
+    driver_options_write(&launch->driver_options, argv);
     list_add_all(argv, launch->args);
 }
 
@@ -75,113 +82,168 @@ static bool check_setuid(const struct launch *launch, struct error *error) {
     return true;
 }
 
-static bool exec_next(const struct launch *launch, int report_fd, struct error *error) {
+static bool cannot_connect(struct error *error) {
+    return error_set(error, ERROR_SYSTEM, "cannot make the launch's pipes: %m; raise nofile");
+}
+
+static bool open_socket_pair(int *ours, int *theirs) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    *ours = ends[0];
+    *theirs = ends[1];
+    return true;
+}
+
+static bool keep_across_exec(int fd) {
+    return fd < 0 || fcntl(fd, F_SETFD, 0) == 0;
+}
+
+static bool exec_next(const struct launch *launch, const struct handover *fds,
+                      struct error *error) {
     AUTO_LIST struct list argv = {0};
-    build_argv(launch, "exec", report_fd, &argv);
+    if (!keep_across_exec(fds->report) || !keep_across_exec(fds->channel))
+        return cannot_connect(error);
+    build_argv(launch, fds, &argv);
     execve(argv.items[0], argv.items, environment_of(launch));
     return cannot_run(argv.items[0], error);
 }
 
 bool launch_exec(const struct launch *launch, struct error *error) {
-    return check_setuid(launch, error) && exec_next(launch, -1, error);
+    struct handover fds = {.report = -1, .control = -1, .terminal = -1};
+    int ours; // what was sent on it stays readable after the exec has closed it
+    if (!check_setuid(launch, error))
+        return false;
+    if (!open_socket_pair(&ours, &fds.channel))
+        return cannot_connect(error);
+    // Only usher-root needs the fixed place. It would close whatever the caller has there.
+    if (launch->member)
+        fds.channel = dup2(fds.channel, FD_CHANNEL);
+    if (fds.channel < 0)
+        return cannot_connect(error);
+    return exec_next(launch, &fds, error);
 }
 
 // A copy that no dup2 onto the fixed descriptors can overwrite.
 static int lift(int fd) {
-    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, FD_TERMINAL + 1);
+    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, FD_CHANNEL + 1);
 }
 
-static bool spawn_root(const struct launch *launch, const struct handover *fds, pid_t *pid,
-                       struct error *error) {
-    AUTO_CLOSE int report_fd = lift(fds->report);
-    AUTO_CLOSE int control = lift(fds->control);
-    AUTO_CLOSE int terminal = lift(fds->terminal);
-    const int sources[] = {fds->stdio[0], fds->stdio[1], fds->stdio[2],
-                           report_fd,     control,       terminal};
-    AUTO_LIST struct list argv = {0};
+// Gives 0 or an errno. `sources` is indexed by the descriptor that each is to become.
+static int spawn_with(const int sources[FD_CHANNEL + 1], char *const *argv, char *const *env,
+                      pid_t *pid) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    build_argv(launch, fds->terminal >= 0 ? "terminal" : "guard", -1, &argv);
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
     // From its first instruction, so that what hits the caller's group never hits the keeper.
     int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    for (int fd = 0; !cause && fd <= (fds->terminal >= 0 ? FD_TERMINAL : FD_CONTROL); fd++)
-        cause = posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);
+    for (int fd = 0; !cause && fd <= FD_CHANNEL; fd++)
+        if (sources[fd] >= 0)
+            cause = posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);
     if (!cause)
-        cause =
-            posix_spawn(pid, PATH_ROOT, &actions, &attributes, argv.items, environment_of(launch));
+        cause = posix_spawn(pid, PATH_ROOT, &actions, &attributes, argv, env);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
-    errno = cause;
-    return !cause || cannot_run(PATH_ROOT, error);
+    return cause;
 }
 
-// The owner's keeper never execs, so it does by hand what an exec would: whatever usher opened is
-// close-on-exec, and whatever the owner left open is the harness's to keep.
-static bool close_own_descriptors(const struct handover *kept) {
-    DIR *listing = opendir("/proc/self/fd");
-    if (!listing)
-        return false;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        int fd = descriptor_parse(entry->d_name);
-        if (fd > STDERR_FILENO && fd != dirfd(listing) && fd != kept->report &&
-            fd != kept->control && fd != kept->terminal && fcntl(fd, F_GETFD) == FD_CLOEXEC)
-            close(fd);
-    }
-    return closedir(listing) == 0;
+static bool spawn_root(const struct launch *launch, const struct handover *fds, pid_t *pid,
+                       struct error *error) {
+    AUTO_CLOSE int reports = lift(fds->report);
+    AUTO_CLOSE int control = lift(fds->control);
+    AUTO_CLOSE int terminal = lift(fds->terminal);
+    AUTO_CLOSE int channel = lift(fds->channel);
+    const int sources[] = {fds->stdio[0], fds->stdio[1], fds->stdio[2], reports,
+                           control,       terminal,      channel};
+    AUTO_LIST struct list argv = {0};
+    bool lost_terminal = fds->terminal >= 0 && terminal < 0;
+    bool lost_channel = fds->channel >= 0 && channel < 0;
+    if (reports < 0 || control < 0 || lost_terminal || lost_channel)
+        return cannot_connect(error);
+    build_argv(launch, fds, &argv);
+    errno = spawn_with(sources, argv.items, environment_of(launch), pid);
+    return errno == 0 || cannot_run(PATH_ROOT, error);
 }
 
 static noreturn void keep_for_owner(const struct launch *launch, const struct handover *fds) {
     struct keeper keeper = {.control = fds->control, .terminal = fds->terminal};
     struct error error;
-    bool ready = fcntl(fds->report, F_SETFD, 0) == 0;
     report_to(fds->report);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        ready = ready && dup2(fds->stdio[fd], fd) == fd;
-    if (!ready || !close_own_descriptors(fds)) {
-        error_format(&error, ERROR_SYSTEM, "cannot start the guard: %m; check /proc and nofile");
-        report_failure(&error);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (dup2(fds->stdio[fd], fd) != fd) {
+            cannot_connect(&error);
+            report_failure(&error);
+        }
     }
     if (!keeper_fork(&keeper, &error))
         report_failure(&error);
     if (keeper.harness > 0)
-        keeper_hold(&keeper, fds->report);
+        keeper_hold(&keeper);
     if (keeper_await(&keeper, &error))
-        exec_next(launch, fds->report, &error);
+        exec_next(launch, fds, &error);
     report_failure(&error);
 }
 
-static bool fork_keeper(const struct launch *launch, const struct handover *fds, pid_t *pid,
-                        struct error *error) {
+static bool fork_keeper(const struct launch *launch, const struct handover *fds,
+                        struct child *child, struct error *error) {
     fflush(NULL);
-    *pid = fork();
-    if (*pid == 0)
+    child->pid = fork();
+    if (child->pid == 0) {
+        close(child->control); // or the keeper would not see usher go
         keep_for_owner(launch, fds);
-    return *pid > 0 || cannot_run("the keeper", error);
+    }
+    return child->pid > 0 || cannot_run("the keeper", error);
+}
+
+static bool connect_child(const struct launch *launch, struct child *ours,
+                          struct handover *theirs) {
+    bool has_channel = text_is(launch->action, "run") || text_is(launch->action, "plan");
+    int reports[2];
+    if (pipe2(reports, O_CLOEXEC) != 0)
+        return false;
+    ours->reports = reports[0];
+    theirs->report = reports[1];
+    if (fcntl(ours->reports, F_SETFL, O_NONBLOCK) != 0)
+        return false;
+    if (!open_socket_pair(&ours->control, &theirs->control))
+        return false;
+    return !has_channel || open_socket_pair(&ours->channel, &theirs->channel);
+}
+
+// The keeper finds the run's processes there.
+static bool check_proc(struct error *error) {
+    AUTO_FREE char *children = text_format("/proc/self/task/%d/children", getpid());
+    if (access(children, F_OK) != 0)
+        return error_set(error, ERROR_SYSTEM, "the guard needs %s: %m; mount /proc", children);
+    return true;
+}
+
+static bool start_child(const struct launch *launch, struct handover *fds, struct child *child,
+                        struct error *error) {
+    if (!check_setuid(launch, error) || !check_proc(error))
+        return false;
+    if (!connect_child(launch, child, fds))
+        return cannot_connect(error);
+    if (launch->member)
+        return spawn_root(launch, fds, &child->pid, error);
+    return fork_keeper(launch, fds, child, error);
 }
 
 bool launch_spawn(const struct launch *launch, const int stdio[3], int terminal,
                   struct child *child, struct error *error) {
-    int reports[2] = {-1, -1};
-    int control[2] = {-1, -1};
-    if (!check_setuid(launch, error))
-        return false;
-    bool spawned =
-        (pipe2(reports, O_CLOEXEC) == 0 && fcntl(reports[0], F_SETFL, O_NONBLOCK) == 0 &&
-         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) == 0) ||
-        error_set(error, ERROR_SYSTEM, "cannot make the guard's pipes: %m; raise nofile");
-    struct handover fds = {{stdio[0], stdio[1], stdio[2]}, reports[1], control[1], terminal};
-    *child = (struct child){.control = control[0], .reports = reports[0]};
-    spawned =
-        spawned && (launch->member ? spawn_root : fork_keeper)(launch, &fds, &child->pid, error);
+    struct handover fds = {{stdio[0], stdio[1], stdio[2]}, -1, -1, terminal, -1};
+    *child = (struct child){.control = -1, .reports = -1, .channel = -1};
+    bool started = start_child(launch, &fds, child, error);
     cleanup_fd(&fds.report);
     cleanup_fd(&fds.control);
-    if (!spawned) {
+    cleanup_fd(&fds.channel);
+    if (!started) {
         cleanup_fd(&child->control);
         cleanup_fd(&child->reports);
+        cleanup_fd(&child->channel);
     }
-    return spawned;
+    return started;
 }
 
 void launch_order(const struct child *child, enum keeper_word word, int value) {

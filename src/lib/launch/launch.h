@@ -4,16 +4,17 @@
 #include "lib/base/error.h"
 #include "lib/base/list.h"
 #include "lib/keeper/keeper.h"
+#include "lib/protocol/driver_options.h"
 
 struct launch {
     const char *member; // NULL for the owner
     const char *action; // run, plan, provision or verify
     const char *harness;
-    const char *id;             // may be NULL
-    struct list env;            // for the next program; usher-root filters it
-    struct list variables;      // the names in it that the caller asked to pass
-    struct list driver_options; // such as --cwd=DIR
-    char **args;                // for the harness; may be NULL
+    const char *id;        // may be NULL
+    struct list env;       // for the next program; usher-root filters it
+    struct list variables; // the names in it that the caller asked to pass
+    struct driver_options driver_options;
+    char **args; // for the harness; may be NULL
 };
 
 // A launch under a keeper.
@@ -21,6 +22,7 @@ struct child {
     pid_t pid;   // the keeper
     int control; // see keeper.h; the harness waits for KEEPER_START
     int reports; // non-blocking; see report.h
+    int channel; // to the driver, for what needs no authority; -1 unless it is a run or a plan
 };
 
 // Replaces this process. Returns only on failure.

@@ -48,6 +48,7 @@ bool query_finish(struct query *query, struct list *records, struct error *error
     bool in_time = await_end(query, &last);
     bool whole = query->records.total <= query->records.limit;
     close(query->child.control); // the keeper kills whatever is left
+    cleanup_fd(&query->child.channel);
     waitpid(query->child.pid, NULL, in_time ? 0 : WNOHANG);
     *records = query->records.whole;
     query->records.whole = (struct list){0};

@@ -5,8 +5,8 @@
 #include "lib/policy/policy.h"
 
 // Whether a rule's `callers` or `members` takes in the account.
-MUST_CHECK bool decide_listed(const struct list *names, struct account *account, bool *listed,
-                              struct error *error);
+MUST_CHECK enum answer decide_listed(const struct list *names, struct account *account,
+                                     struct error *error);
 
 // Refuses a caller whom no rule names, in words that depend on nothing that they asked for.
 MUST_CHECK bool decide_caller(const struct policy *policy, struct account *caller,

@@ -11,26 +11,42 @@ enum {
     POLICY_DEFAULT_UMASK = 077,
 };
 
+// Values for which "not set" differs from zero, or from the empty list.
+struct policy_number {
+    bool is_set;
+    unsigned value;
+};
+
+struct policy_words {
+    bool is_set;
+    struct list words;
+};
+
 struct rule {
     struct rule *next;
     char *name;
     char *place; // FILE:LINE of its header
     struct list callers, members, harnesses;
     struct list actions; // in any letter case; none means run
-    struct list pass_env, deny_syscalls;
-    bool replaces_syscalls; // deny_syscalls was given, if only as an empty list
-    char *umask, *path;     // NULL for the default
+    struct list pass_env;
+    struct policy_words deny_syscalls;
+    struct policy_number umask;
+    char *path; // NULL for the default
 };
 
 // All zeros is the empty policy.
 struct policy {
-    char *min_uid; // NULL for the default
+    struct policy_number min_uid;
     struct list never;
     struct rule *rules; // in order
     struct rule *last;
     bool in_rule; // while reading: keys belong to `last`
     void *names;  // while reading: a search tree of the rules' names
 };
+
+static inline unsigned policy_number_or(struct policy_number number, unsigned otherwise) {
+    return number.is_set ? number.value : otherwise;
+}
 
 // Reads the installed policy, all of which must be trusted.
 MUST_CHECK bool policy_load(struct policy *policy, struct error *error);

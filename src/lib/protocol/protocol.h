@@ -1,22 +1,29 @@
 // How the three programs call each other. They ship together, so this is no public interface.
 //
-//   usher-root   MODE MEMBER HARNESS ID "NAME..." [DRIVER OPTION...] -- [ARG...]
-//   usher-driver ROLE ACTION HARNESS REPORT_FD SECRETS_FD [DRIVER OPTION...] -- [ARG...]
+//   usher-root   MODE MEMBER HARNESS ID "NAME..." [OPTION...] -- [ARG...]
+//   usher-driver ROLE ACTION HARNESS REPORT_FD SECRETS_FD CHANNEL_FD COUNT [CALL...]
+//                [OPTION...] -- [ARG...]
 //
 // MODE is exec, guard or terminal (three ways to run), plan, provision or verify. The NAMEs are the
 // variables that the caller asked to pass. ROLE is member or owner, ACTION is run, plan, provision
-// or verify, and a descriptor of -1 is none.
+// or verify, and a descriptor of -1 is none. The COUNT CALLs are the rule's deny_syscalls; a COUNT
+// of -1 asks for the default ones. The OPTIONs are in driver_options.h.
 #pragma once
+
+// In a member's driver, starts an entry of the environment that the dynamic loader must not obey.
+// The driver takes the mark off once the seccomp filter is loaded.
+#define HIDDEN_FROM_LOADER "+"
 
 enum {
     ROOT_FIXED_ARGS = 6,
-    DRIVER_FIXED_ARGS = 6,
+    DRIVER_FIXED_ARGS = 8,
     MAX_REQUEST_ID = 200,
 };
 
-// What usher-root is given beyond stdio: nothing in mode exec, and the last in mode terminal only.
+// What usher-root is given beyond stdio.
 enum {
-    FD_REPORT = 3, // a pipe: see report.h
-    FD_CONTROL,    // a socket: see keeper.h
-    FD_TERMINAL,   // a fresh pty of the caller's
+    FD_REPORT = 3, // in every mode but exec, a pipe: see report.h
+    FD_CONTROL,    // in the same modes, a socket: see keeper.h
+    FD_TERMINAL,   // in mode terminal, a fresh pty of the caller's
+    FD_CHANNEL, // in a run or a plan, a socket from `usher` to the driver, which root never reads
 };

@@ -10,6 +10,7 @@
 enum record_kind {
     RECORD_ERROR = 'E',       // the code's name, a space, the message
     RECORD_NOTICE = 'N',      // a line for stderr that does not end the run
+    RECORD_STEP = 'S',        // what usher-root does next, which can hang: ends "stuck while ..."
     RECORD_PROVISIONED = 'P', // the home was changed
     RECORD_FINDING = 'F',     // what `provision` or `verify` found
     RECORD_EXECUTING = 'X',   // execve is next: end of file after this means that it succeeded

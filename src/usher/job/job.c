@@ -92,8 +92,7 @@ static bool settle_command(struct job *job, struct error *error) {
 static bool run_harness(struct job *job, struct error *error) {
     const struct transcript *heard = &job->harness.transcript;
     const char *needs = job->profile.job_result;
-    if (job->command)
-        list_take(&job->options.launch.driver_options, text_format("--test=%s", job->command));
+    job->options.launch.driver_options.test = job->command;
     job->harness = (struct step){.launch = &job->options.launch, .reads_stdin = true};
     if (!step_run(&job->steps, &job->harness, error))
         return false;
@@ -111,7 +110,7 @@ static bool run_harness(struct job *job, struct error *error) {
 static void run_tests(struct job *job) {
     struct error error;
     if (job->harness.end.confined) // perhaps by its profile, which the tests do not go through
-        list_add(&job->options.launch.driver_options, "--confine");
+        job->options.launch.driver_options.confine = true;
     bool ran = job->command || settle_command(job, &error); // the harness may have added tests
     if (ran && (!job->command || job->steps.stopped))
         return;
@@ -153,7 +152,7 @@ static bool prepare(struct job *job, struct error *error) {
         return error_set(error, ERROR_USAGE, "--test is empty; give a command, or auto");
     if (!options->guard.timeout_ms)
         options->guard.timeout_ms = DEFAULT_TIMEOUT_MS;
-    list_add(&options->launch.driver_options, "--no-push");
+    options->launch.driver_options.no_push = true;
     return run_env_build(options, error) &&
            profile_load(options->launch.harness, &job->profile, error);
 }
@@ -162,7 +161,7 @@ static bool prepare(struct job *job, struct error *error) {
 static bool show_plan(struct job *job, struct error *error) {
     struct run_options *options = &job->options;
     if (options->test && !text_is(options->test, "auto"))
-        list_take(&options->launch.driver_options, text_format("--test=%s", options->test));
+        options->launch.driver_options.test = options->test;
     return dry_run(&options->launch, options->json, error);
 }
 

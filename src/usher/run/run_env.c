@@ -59,7 +59,7 @@ static bool offer_file(const char *path, struct launch *launch, struct error *er
         if (!check_word(name, launch, error))
             return false;
         offer(entries.items[i], launch);
-        list_take(&launch->driver_options, text_format("--from-file=%s", name));
+        list_add(&launch->driver_options.from_files, name);
     }
     return true;
 }

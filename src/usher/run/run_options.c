@@ -163,10 +163,14 @@ static bool take_run_option(int option, const char *word, struct parse *parse,
     case 'u':
         return take_member(optarg, &options->launch, error);
     case 'C':
+        options->launch.driver_options.cwd = optarg;
+        return true;
     case OPTION_NO_PUSH:
+        return options->launch.driver_options.no_push = true;
     case OPTION_CONFINE:
+        return options->launch.driver_options.confine = true;
     case OPTION_WRITABLE:
-        list_add(&options->launch.driver_options, word);
+        list_add(&options->launch.driver_options.writable, optarg);
         return true;
     case 'e':
     case OPTION_ENV_FILE:

@@ -96,14 +96,18 @@ def test_a_low_limit_that_cannot_be_made_the_best_of(steps):
         ("pipe2", "start the guard"),
         ("clone setgroups", "CAP_SETGID"),
         ("child setresuid", "CAP_SETUID"),
-        ("child prctl:38", "seccomp"),
-        ("child prctl:22", "seccomp"),
         ("child prctl:1", "tie the run"),
         ("child execve", "cannot run " + DRIVER),
     ],
 )
 def test_a_step_that_fails(route, cause):
     assert_refused(with_fault(launch("--guard"), route), cause)
+
+
+@pytest.mark.parametrize("route", ["prctl:38", "prctl:22"])
+@pytest.mark.parametrize("mode", ["--exec", "--guard"])
+def test_a_filter_that_the_driver_cannot_load(mode, route):
+    assert_refused(with_fault(launch(mode), route, program=DRIVER), "seccomp")
 
 
 @pytest.mark.parametrize("cause", [errno.EPERM, errno.ENOSYS])
@@ -276,11 +280,9 @@ def test_a_device_of_the_callers_that_is_no_pty_is_not_given_away():
     assert Path("/dev/callers").owner() == "chat"
 
 
-def telling_driver(fd):
-    """In the driver's place, a script that tells its variables and what its descriptors lead to."""
-    script = f"#!/usr/bin/perl\nopen OUT, '>&={fd}';\n"
-    script += 'print OUT "$_\\n" for keys %ENV, map { readlink } </proc/$$/fd/*>;\n'
-    sh(f"mount --bind {write('/run/driver', script, 0o755)} {DRIVER}")
+def telling_driver():
+    """In the driver's place, a program that tells its variables and where its descriptors lead."""
+    sh(f"install -m 711 {tool('tell_all')} /run/driver; mount --bind /run/driver {DRIVER}")
     stack = contextlib.ExitStack()
     stack.callback(sh, f"umount {DRIVER}")
     return stack
@@ -289,7 +291,7 @@ def telling_driver(fd):
 @pytest.mark.parametrize("mode", ["provision", "verify"])
 def test_provision_and_verify_get_nothing_of_the_callers(mode):
     write(SECRETS, "A=1\n", 0o600)
-    with telling_driver(3):
+    with telling_driver():
         told = called_directly(mode, env={"TERM": "vt100"}).stdout.split()
     assert told.count("/dev/null") == 3 and "HOME" in told
     assert "TERM" not in told and str(SECRETS) not in told
@@ -300,7 +302,7 @@ def test_provision_and_verify_get_nothing_of_the_callers(mode):
 def test_the_driver_gets_no_file_that_a_module_left_open(mode, has_secrets):
     if has_secrets:
         write(SECRETS, "A=1\n", 0o600)
-    with careless_modules(), telling_driver(1):
+    with careless_modules(), telling_driver():
         told = called_directly(mode).stdout.split()
     assert "HOME" in told and "/etc/shadow" not in told
     assert (str(SECRETS) in told) == has_secrets

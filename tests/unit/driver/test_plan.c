@@ -63,7 +63,7 @@ TEST(conditions_choose_the_sections) {
 TEST(confinement_opens_the_cwd_tmp_and_state) {
     static struct planning it;
     make(&it, "state_dir = ${HOME}/.state\nown_sandbox = turn it off",
-         &(struct request){.harness = "x", .confine = true, .args = (char *[]){NULL}});
+         &(struct request){.harness = "x", .options.confine = true, .args = (char *[]){NULL}});
     assert_words(&it.plan.writable, "/cwd|/tmp|/home/a/.state");
     assert_contains(it.plan.warning, "; turn it off");
 }

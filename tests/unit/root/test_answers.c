@@ -43,6 +43,10 @@ void __wrap_closefrom(int lowest) {
     assert_int_equal(lowest, FD_CONTROL + 1);
 }
 
+int __wrap_close(void) {
+    return 0;
+}
+
 bool __wrap_trust_path(void) {
     return result(-1) == 0;
 }
@@ -73,8 +77,9 @@ static void with_each_failure(bool attempt(struct error *)) {
 }
 
 static bool take_descriptors(struct error *error) {
-    static const struct request_mode guard = {.action = "run", .last_fd = FD_CONTROL};
-    return inherit_descriptors(&(struct request){.mode = &guard}, error);
+    static const struct request_mode guard = {.guarded = true};
+    int channel;
+    return inherit_descriptors(&guard, &channel, error);
 }
 
 static bool give_terminal(struct error *error) {

@@ -6,5 +6,6 @@
 // What a rule denies unless it has deny_syscalls.
 extern char *const filter_default_calls[];
 
-// `denied` ends with NULL, or is NULL for none. Gives NULL on failure.
-scmp_filter_ctx filter_build(char *const *denied);
+// `machine` is an SCMP_ARCH_ value. `denied` ends with NULL, or is NULL for none. Gives NULL on
+// failure.
+scmp_filter_ctx filter_build(uint32_t machine, char *const *denied);

@@ -1,8 +1,9 @@
 // harden.c with each call that builds the filter failing in turn, on each kind of machine.
 #include "unit/unit.h"
 
+#include "driver/filter.h"
+#include "driver/harden.h"
 #include "lib/base/cleanup.h"
-#include "root/harden.h"
 
 #include <seccomp.h>
 
@@ -43,19 +44,26 @@ int __wrap_seccomp_load(scmp_filter_ctx filter) {
     return result();
 }
 
+int __wrap_seccomp_arch_remove(void) {
+    return result();
+}
+
+void __wrap_seccomp_release(void) {
+}
+
 int __wrap_prctl(void) {
     return result();
 }
 
 static char *denied[] = {"bpf", "ptrace", NULL};
-static struct rule rule = {.replaces_syscalls = true, .deny_syscalls = {denied, 2}};
+static struct request request = {.replaces_syscalls = true, .deny_syscalls = {denied, 2}};
 
 static bool attempt(int failing) {
     struct error error;
     calls = architectures = rules = 0;
     failing_call = failing;
     errno = ENOMEM; // left from long before
-    return harden(&rule, &error);
+    return harden(&request, &error);
 }
 
 TEST(a_filter_that_lacks_any_part_is_a_refusal) {
@@ -71,6 +79,18 @@ TEST(a_filter_that_lacks_any_part_is_a_refusal) {
     }
 }
 
+TEST(a_cross_build_swaps_the_architecture_or_fails) {
+    machine = SCMP_ARCH_X86_64;
+    calls = architectures = rules = failing_call = 0;
+    assert_non_null(filter_build(SCMP_ARCH_AARCH64, denied));
+    assert_int_equal(architectures, 2);
+    assert_int_equal(calls, 1 + 1 + architectures + rules); // the start, and the removal
+    for (failing_call = calls; failing_call > 0; failing_call--) {
+        calls = rules = 0;
+        assert_null(filter_build(SCMP_ARCH_AARCH64, denied));
+    }
+}
+
 TEST(a_filter_that_was_made_short_of_memory_is_a_refusal) {
     loads_short_of_memory = true;
     assert_false(attempt(0));
@@ -78,16 +98,17 @@ TEST(a_filter_that_was_made_short_of_memory_is_a_refusal) {
 }
 
 TEST(the_default_filter_is_loaded_as_it_was_compiled) {
-    rule.replaces_syscalls = false;
+    request.replaces_syscalls = false;
     assert_true(attempt(0));
     assert_int_equal(calls, 2);
     assert_false(attempt(1) || attempt(2));
-    rule.replaces_syscalls = true;
+    request.replaces_syscalls = true;
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_filter_that_lacks_any_part_is_a_refusal),
+        cmocka_unit_test(a_cross_build_swaps_the_architecture_or_fails),
         cmocka_unit_test(a_filter_that_was_made_short_of_memory_is_a_refusal),
         cmocka_unit_test(the_default_filter_is_loaded_as_it_was_compiled),
     };

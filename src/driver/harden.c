@@ -1,0 +1,50 @@
+#include "driver/harden.h"
+
+#include "default_filter.h"
+#include "driver/filter.h"
+#include "lib/base/text.h"
+#include "lib/protocol/protocol.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static bool compile_and_load(char *const *denied) {
+    scmp_filter_ctx filter = filter_build(seccomp_arch_native(), denied);
+    if (!filter)
+        return false;
+    // Short of memory, libseccomp 2.5 can leave rules out of the filter and still report success.
+    errno = 0;
+    bool loaded = seccomp_load(filter) == 0 && errno != ENOMEM;
+    seccomp_release(filter);
+    return loaded;
+}
+
+static bool load_filter(const struct request *request) {
+    static struct sock_filter code[] = {DEFAULT_FILTER};
+    const struct sock_fprog compiled = {DEFAULT_FILTER_LENGTH, code};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+        return false;
+    if (request->replaces_syscalls)
+        return compile_and_load(request->deny_syscalls.items);
+    if (compiled.len == 0) // a cross build, for a machine that compile_filter.c does not know
+        return compile_and_load(filter_default_calls);
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &compiled, 0, 0) == 0;
+}
+
+static void reveal_variables(void) {
+    for (char **entry = environ; *entry; entry++)
+        if (text_starts(*entry, HIDDEN_FROM_LOADER))
+            *entry += strlen(HIDDEN_FROM_LOADER);
+}
+
+bool harden(const struct request *request, struct error *error) {
+    if (!load_filter(request))
+        return error_set(
+            error, ERROR_SYSTEM,
+            "cannot load the seccomp filter; use a kernel and container that allow it");
+    reveal_variables();
+    return true;
+}

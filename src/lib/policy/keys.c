@@ -1,0 +1,118 @@
+#include "lib/policy/keys.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/env.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/policy/policy.h"
+#include "syscall_names.h"
+
+// A key of words may be repeated, and each word is checked. Any other is set once, and checked
+// whole.
+enum type {
+    WORDS,          // a struct list
+    SOME_WORDS,     // the same, and a line without any is refused
+    OPTIONAL_WORDS, // a struct policy_words
+    TEXT,           // a char *
+    DECIMAL,        // a struct policy_number
+    OCTAL,          // the same
+};
+
+static bool is_account_or_group(const char *word) {
+    const char *name = *word == '%' ? word + 1 : word;
+    return name_is_account(name) && !strpbrk(name, "*;");
+}
+
+static bool is_harness_or_any(const char *word) {
+    return text_is(word, "*") || name_is_harness(word);
+}
+
+static bool is_action(const char *word) {
+    return !strcasecmp(word, "run") || !strcasecmp(word, "provision") ||
+           !strcasecmp(word, "verify");
+}
+
+static bool is_syscall(const char *word) {
+    AUTO_FREE char *line = text_format("\n%s\n", word);
+    return strstr(SYSCALL_NAMES, line);
+}
+
+static bool is_id(const char *text) {
+    return name_to_id(text, &(id_t){0});
+}
+
+static bool is_known_variable(const char *at) {
+    return text_starts(at, "${HOME}") || text_starts(at, "${USER}") || text_starts(at, "${UID}");
+}
+
+// An empty or a relative folder would be looked up from the cwd.
+static bool is_search_path(const char *text) {
+    for (const char *at = text; at <= strchr(text, '\0'); at++) {
+        bool starts_folder = at == text || at[-1] == ':';
+        if (starts_folder && *at != '/' && !text_starts(at, "${HOME}"))
+            return false;
+        if (text_starts(at, "${") && !is_known_variable(at))
+            return false;
+    }
+    return true;
+}
+
+#define TOP(field) SECTION_TOP, offsetof(struct policy, field)
+#define ALLOW(field) SECTION_ALLOW, offsetof(struct rule, field)
+
+static const struct key {
+    const char *name;
+    enum section section;
+    unsigned offset;
+    enum type type;
+    bool (*is_valid)(const char *);
+    const char *expected; // for messages
+} keys[] = {
+    {"min_uid", TOP(min_uid), DECIMAL, is_id, "a plain number; write one such as 1000"},
+    {"never", TOP(never), WORDS, is_account_or_group, "accounts and %groups"},
+    {"callers", ALLOW(callers), WORDS, is_account_or_group, "accounts and %groups"},
+    {"members", ALLOW(members), WORDS, is_account_or_group, "accounts and %groups"},
+    {"harnesses", ALLOW(harnesses), WORDS, is_harness_or_any, "names or *"},
+    {"actions", ALLOW(actions), SOME_WORDS, is_action, "run, provision or verify"},
+    {"pass_env", ALLOW(pass_env), WORDS, env_is_pattern, "NAME or PREFIX*"},
+    {"deny_syscalls", ALLOW(deny_syscalls), OPTIONAL_WORDS, is_syscall, "system calls' names"},
+    {"umask", ALLOW(umask), OCTAL, name_is_umask, "an octal mask; write one such as 077 or 007"},
+    {"path", ALLOW(path), TEXT, is_search_path,
+     "absolute folders with ':' between them; start each with / or ${HOME}, and use only ${HOME}, "
+     "${USER} and ${UID}"},
+};
+
+static bool take_number(struct policy_number *number, int base, const struct conf_line *line,
+                        struct error *error) {
+    if (number->is_set)
+        return conf_refuse(error, "%s is set twice; keep one", line->key);
+    *number = (struct policy_number){true, (unsigned)strtoul(line->value, NULL, base)};
+    return true;
+}
+
+static bool take_value(const struct key *key, void *field, const struct conf_line *line,
+                       struct error *error) {
+    if (key->type == SOME_WORDS && line->words.count == 0)
+        return conf_refuse(error, "%s is empty; give %s", key->name, key->expected);
+    if (key->type == WORDS || key->type == SOME_WORDS)
+        return conf_take_words(field, line, key->is_valid, key->expected, error);
+    if (key->type == OPTIONAL_WORDS) {
+        struct policy_words *optional = field;
+        optional->is_set = true;
+        return conf_take_words(&optional->words, line, key->is_valid, key->expected, error);
+    }
+    if (!key->is_valid(line->value))
+        return conf_refuse(error, "%s is not %s", key->name, key->expected);
+    if (key->type == TEXT)
+        return conf_take_once(field, line, error);
+    return take_number(field, key->type == OCTAL ? 8 : 10, line, error);
+}
+
+bool keys_take(enum section section, void *values, const struct conf_line *line,
+               struct error *error) {
+    for (const struct key *key = keys; key < keys + COUNT(keys); key++)
+        if (key->section == section && text_is(key->name, line->key))
+            return take_value(key, (char *)values + key->offset, line, error);
+    return conf_refuse(error, "unknown key '%s' %s; see the keys in usher-policy(5)", line->key,
+                       section == SECTION_TOP ? "above the first [allow NAME]" : "in a rule");
+}
