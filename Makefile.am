@@ -42,6 +42,7 @@ include src/root/Makemodule.am
 include src/driver/Makemodule.am
 include src/driver/harden.am
 include src/driver/home/Makemodule.am
+include src/driver/tmp/Makemodule.am
 include src/usher/Makemodule.am
 include src/usher/run/Makemodule.am
 include src/usher/guard/Makemodule.am

@@ -1,7 +1,7 @@
 #include "driver/carry_out.h"
 
+#include "driver/blocked.h"
 #include "driver/confine.h"
-#include "driver/folder.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 #include "lib/base/words.h"
@@ -35,17 +35,28 @@ void carry_out_describe(const struct plan *plan, const struct facts *facts, cons
     }
 }
 
+static bool explain_path(const char *program, struct error *error) {
+    AUTO_BLOCKED struct blocked blocked = blocked_at(program);
+    if (errno == ENOENT || errno == ENOTDIR)
+        return error_set(error, ERROR_NOT_INSTALLED,
+                         "%s does not exist: %s; install it, or correct the profile", blocked.path,
+                         blocked.cause);
+    return error_set(error, ERROR_NOT_EXECUTABLE,
+                     "cannot execute %s: %s; %s, or correct the profile", blocked.path,
+                     blocked.cause, blocked.remedy);
+}
+
 bool carry_out_explain(const char *program, struct error *error) {
     int cause = errno;
     if (cause == E2BIG)
         return error_set(error, ERROR_USAGE,
                          "the arguments and environment are too long; send prompts on stdin");
-    if (access(program, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR))
-        return error_set(error, ERROR_NOT_INSTALLED,
-                         "%s does not exist; install it, or correct the profile", program);
+    if (access(program, F_OK) != 0)
+        return explain_path(program, error);
+    AUTO_FREE char *shown = blocked_shorten(program);
     return error_set(error, ERROR_NOT_EXECUTABLE,
-                     "cannot execute %s: %s; check its mode, its #! line and noexec mounts",
-                     program, cause == ENOENT ? "its interpreter is missing" : strerror(cause));
+                     "cannot execute %s: %s; check its mode, its #! line and noexec mounts", shown,
+                     cause == ENOENT ? "its interpreter is missing" : strerror(cause));
 }
 
 static void announce(const struct plan *plan) {
@@ -61,9 +72,6 @@ static void announce(const struct plan *plan) {
 
 bool carry_out(const struct plan *plan, const struct facts *facts, struct error *error) {
     static char *const empty[] = {NULL};
-    for (size_t i = 0; i < plan->folders.count; i++)
-        if (!folder_make(plan->folders.items[i], error))
-            return false;
     if (plan->confine && !confine_enforce(&plan->writable, error))
         return false;
     announce(plan);

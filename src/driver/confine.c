@@ -1,5 +1,6 @@
 #include "driver/confine.h"
 
+#include "driver/blocked.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/prefixes.h"
 #include "lib/base/text.h"
@@ -53,6 +54,12 @@ static bool holds_home(const char *folder, const char *home) {
     return false;
 }
 
+static bool cannot_reach(const char *path, struct error *error) {
+    AUTO_BLOCKED struct blocked blocked = blocked_at(path);
+    return cannot(error, "cannot make %s writable: %s; %s", blocked.path, blocked.cause,
+                  blocked.remedy);
+}
+
 bool confine_check(const struct plan *plan, const char *home, struct error *error) {
     if (running_abi() < OLDEST_ABI)
         return cannot(error,
@@ -67,7 +74,7 @@ bool confine_check(const struct plan *plan, const char *home, struct error *erro
     for (size_t i = 0; i < plan->writable.count; i++) {
         const char *path = plan->writable.items[i];
         if (!list_has(&plan->folders, path) && access(path, F_OK) != 0)
-            return cannot(error, "cannot make %s writable: %m; create it first", path);
+            return cannot_reach(path, error);
     }
     return true;
 }
@@ -87,6 +94,12 @@ static bool allow_path(int rules, const char *path, uint64_t handled) {
     return allow(rules, fd, handled);
 }
 
+static bool restrict_self(int rules) {
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+        return false;
+    return syscall(SYS_landlock_restrict_self, rules, 0) == 0;
+}
+
 bool confine_enforce(const struct list *writable, struct error *error) {
     uint64_t handled = ACCESS_TO_FILES | ACCESS_TO_FOLDERS;
     if (running_abi() < ABI_WITH_TRUNCATE)
@@ -96,14 +109,14 @@ bool confine_enforce(const struct list *writable, struct error *error) {
         return cannot(error, "cannot start Landlock: %m; check the kernel and the container");
     for (size_t i = 0; i < writable->count; i++)
         if (!allow_path(rules, writable->items[i], handled))
-            return cannot(error, "cannot make %s writable: %m; check it", writable->items[i]);
+            return cannot_reach(writable->items[i], error);
     // A rule that fails here only allows less: a device may be absent, and a pipe needs none.
     for (size_t i = 0; i < COUNT(devices); i++)
         allow_path(rules, devices[i], handled);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         if ((fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
             allow(rules, fd, handled); // so that /dev/stdout opens
-    return (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-            syscall(SYS_landlock_restrict_self, rules, 0) == 0) ||
-           cannot(error, "cannot apply Landlock: %m; check the kernel and the container");
+    if (!restrict_self(rules))
+        return cannot(error, "cannot apply Landlock: %m; check the kernel and the container");
+    return true;
 }

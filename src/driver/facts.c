@@ -14,16 +14,21 @@ static bool exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
+static bool is_executable(int folder, const char *name) {
+    struct stat status;
+    if (fstatat(folder, name, &status, 0) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    return faccessat(folder, name, X_OK, 0) == 0;
+}
+
 static bool holds_executable(const char *folder) {
     DIR *listing = opendir(folder);
-    bool found = false;
     if (!listing)
         return false;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));) {
-        struct stat status;
-        found = fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 &&
-                S_ISREG(status.st_mode) && faccessat(dirfd(listing), entry->d_name, X_OK, 0) == 0;
-    }
+    const struct dirent *entry = readdir(listing);
+    while (entry && !is_executable(dirfd(listing), entry->d_name))
+        entry = readdir(listing);
+    bool found = entry != NULL;
     closedir(listing);
     return found;
 }
@@ -32,22 +37,34 @@ static bool holds_executable(const char *folder) {
 // their login.
 static const struct passwd *find_local_account(uid_t uid) {
     AUTO_FCLOSE FILE *accounts = fopen("/etc/passwd", "re");
-    const struct passwd *entry = NULL;
-    while (accounts && (entry = fgetpwent(accounts)) && entry->pw_uid != uid)
-        continue;
+    if (!accounts)
+        return NULL;
+    const struct passwd *entry = fgetpwent(accounts);
+    while (entry && entry->pw_uid != uid)
+        entry = fgetpwent(accounts);
     return entry;
+}
+
+char *facts_name_of(uid_t uid) {
+    const struct passwd *entry = find_local_account(uid);
+    return entry ? text_copy(entry->pw_name) : text_format("uid %u", uid);
+}
+
+static bool is_own_folder(const char *path, uid_t uid) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == uid;
 }
 
 // The owner's environment is theirs to set or leave out, and their uid may have no account.
 static void gather_owner(struct facts *facts) {
     const struct passwd *entry = find_local_account(facts->uid);
-    struct stat home;
-    if (entry || !facts->user)
-        facts->user = entry ? text_copy(entry->pw_name) : text_format("%u", facts->uid);
+    if (entry)
+        facts->user = text_copy(entry->pw_name);
+    if (!facts->user)
+        facts->user = text_format("%u", facts->uid);
     if (!facts->home || *facts->home != '/')
         facts->home = entry ? text_copy(entry->pw_dir) : "/nonexistent";
-    facts->may_write_home = facts->uid != 0 && stat(facts->home, &home) == 0 &&
-                            S_ISDIR(home.st_mode) && home.st_uid == facts->uid;
+    facts->may_write_home = facts->uid != 0 && is_own_folder(facts->home, facts->uid);
 }
 
 void facts_gather(bool is_member, struct facts *facts) {

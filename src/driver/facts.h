@@ -16,3 +16,6 @@ struct facts {
 };
 
 void facts_gather(bool is_member, struct facts *facts);
+
+// For messages: a local account's name, else "uid N".
+char *facts_name_of(uid_t uid);

@@ -4,5 +4,11 @@
 #include "lib/base/error.h"
 
 // Makes the absolute `path` and whatever is missing above it, each 0700 whatever the umask. What
-// exists is left as it is.
+// exists is left as it is. A failure leaves its cause in errno, too.
 MUST_CHECK bool folder_make(const char *path, struct error *error);
+
+// The longest start of the absolute `path` that names something, if only a link that leads nowhere.
+char *folder_nearest(const char *path);
+
+// Whether this errno value means a file system that is full, over quota or read-only.
+bool folder_has_no_room(int cause);

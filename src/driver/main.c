@@ -1,10 +1,12 @@
 // usher-driver: as the member or the owner, with no privilege, provision the home, plan the launch
 // and execute the harness.
+#include "driver/blocked.h"
 #include "driver/carry_out.h"
 #include "driver/confine.h"
 #include "driver/harden.h"
 #include "driver/home/home.h"
 #include "driver/member_env.h"
+#include "driver/needs.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
@@ -22,6 +24,7 @@ struct launch {
     struct profile profile;
     struct settings settings;
     struct home_target target;
+    char *cwd;
     struct plan plan;
 };
 
@@ -30,10 +33,11 @@ static bool resolve_writable(struct list *paths, const struct facts *facts, stru
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_FREE char *path = file_expand_tilde(paths->items[i], facts->home);
         char *real = realpath(path, NULL);
-        if (!real)
-            return error_set(error, ERROR_CANNOT_CONFINE,
-                             "%s cannot reach --writable '%s': %m; create it first", facts->user,
-                             path);
+        if (!real) {
+            AUTO_BLOCKED struct blocked blocked = blocked_at(path);
+            return error_set(error, ERROR_CANNOT_CONFINE, "%s cannot reach --writable '%s': %s; %s",
+                             facts->user, blocked.path, blocked.cause, blocked.remedy);
+        }
         free(paths->items[i]);
         paths->items[i] = real;
     }
@@ -48,19 +52,23 @@ static bool read_secrets(int fd, struct facts *facts, struct error *error) {
 }
 
 static bool enter_cwd(const char *cwd, const struct facts *facts, struct error *error) {
+    if (!cwd)
+        return true;
     AUTO_FREE char *path = file_expand_tilde(cwd, facts->home);
-    if (chdir(path) != 0)
-        return error_set(error, ERROR_BAD_CWD,
-                         "%s cannot enter '%s': %m; create it, or give another --cwd", facts->user,
-                         path);
-    return true;
+    if (chdir(path) == 0)
+        return true;
+    AUTO_BLOCKED struct blocked blocked = blocked_at(path);
+    return error_set(error, ERROR_BAD_CWD, "%s cannot enter '%s': %s; %s, or give another --cwd",
+                     facts->user, blocked.path, blocked.cause, blocked.remedy);
 }
 
 static bool find_program(struct launch *it, char **program, struct error *error) {
     if (!it->settings.program)
         return home_locate(&it->target, program, error);
     *program = text_copy(it->settings.program);
-    return access(*program, X_OK) == 0 || carry_out_explain(*program, error);
+    if (access(*program, X_OK) != 0)
+        return carry_out_explain(*program, error);
+    return true;
 }
 
 // usher-root gave the member an empty session keyring. As after a login, it leads to their own.
@@ -68,35 +76,89 @@ static void link_keyring(void) {
     syscall(SYS_keyctl, KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING);
 }
 
-// All that can refuse the run comes before the first write.
-static bool run(struct launch *it, struct error *error) {
+// Changes nothing, so that a run which is refused here leaves no trace.
+static bool make_plan(struct launch *it, struct error *error) {
     AUTO_FREE char *program = NULL;
-    if (!read_secrets(it->request.secrets_fd, &it->facts, error) ||
-        !resolve_writable(&it->request.options.writable, &it->facts, error) ||
-        (it->request.options.cwd && !enter_cwd(it->request.options.cwd, &it->facts, error)) ||
-        !find_program(it, &program, error))
+    if (!read_secrets(it->request.secrets_fd, &it->facts, error))
         return false;
-    AUTO_FREE char *path = getcwd(NULL, 0); // an owner may stand in a folder that is gone
-    const char *cwd = path ? path : ".";
-    if (!plan_make(&it->request, &it->settings, &it->facts, program, cwd, &it->plan, error) ||
-        (it->plan.confine && !confine_check(&it->plan, it->facts.home, error)))
+    if (!resolve_writable(&it->request.options.writable, &it->facts, error))
         return false;
-    if (it->request.action == ACTION_PLAN) {
-        carry_out_describe(&it->plan, &it->facts, cwd);
-        return true;
-    }
+    if (!enter_cwd(it->request.options.cwd, &it->facts, error))
+        return false;
+    if (!find_program(it, &program, error))
+        return false;
+    if (it->request.is_member)
+        member_env_complete(&it->facts, plan_confines(&it->request, &it->settings));
+    it->cwd = getcwd(NULL, 0);
+    if (!it->cwd) // an owner may stand in a folder that is gone
+        it->cwd = text_copy(".");
+    if (!plan_make(&it->request, &it->settings, &it->facts, program, it->cwd, &it->plan, error))
+        return false;
+    if (it->plan.confine)
+        return confine_check(&it->plan, it->facts.home, error);
+    return true;
+}
+
+static bool run(struct launch *it, struct error *error) {
+    if (!make_plan(it, error))
+        return false;
     if (it->request.is_member)
         link_keyring();
-    return (it->settings.program || home_prepare(&it->target, &it->plan.argv.items[0], error)) &&
-           carry_out(&it->plan, &it->facts, error);
+    if (!it->settings.program && !home_prepare(&it->target, &it->plan.argv.items[0], error))
+        return false;
+    if (!needs_provide(&it->plan, &it->facts, error))
+        return false;
+    return carry_out(&it->plan, &it->facts, error);
+}
+
+static void survey(const struct launch *it) {
+    needs_survey(&it->profile, &it->settings, &it->facts, it->request.is_member);
+    home_survey(&it->target);
+}
+
+// The survey is for `usher check`, whose caller may have no right to verify.
+static bool dry_run(struct launch *it, struct error *error) {
+    if (!make_plan(it, error))
+        return false;
+    needs_foresee(&it->plan);
+    carry_out_describe(&it->plan, &it->facts, it->cwd);
+    survey(it);
+    return true;
+}
+
+static void survey_for_admin(const struct launch *it) {
+    survey(it);
+    if (it->request.is_member)
+        needs_note_tmp(&it->settings, &it->facts);
+}
+
+static bool provision(struct launch *it, struct error *error) {
+    if (it->request.options.remove)
+        return home_remove(&it->target, error);
+    if (!home_provision(&it->target, it->request.options.force, error))
+        return false;
+    survey_for_admin(it);
+    return true;
+}
+
+static bool verify(struct launch *it, struct error *error) {
+    if (!home_verify(&it->target, error))
+        return false;
+    survey_for_admin(it);
+    return true;
 }
 
 static bool drive(struct launch *it, struct error *error) {
-    if (!process_reset_signals(!it->request.is_member, error) ||
-        !profile_load(it->request.harness, &it->profile, error))
+    static bool (*const actions[])(struct launch *, struct error *) = {
+        [ACTION_RUN] = run,
+        [ACTION_PLAN] = dry_run,
+        [ACTION_PROVISION] = provision,
+        [ACTION_VERIFY] = verify,
+    };
+    if (!process_reset_signals(!it->request.is_member, error))
         return false;
-    if (it->request.is_member)
-        member_env_complete();
+    if (!profile_load(it->request.harness, &it->profile, error))
+        return false;
     facts_gather(it->request.is_member, &it->facts);
     settings_resolve(&it->profile, &it->facts, &it->settings);
     it->target = (struct home_target){
@@ -105,13 +167,9 @@ static bool drive(struct launch *it, struct error *error) {
         .own_program = it->settings.program,
         .copy = it->settings.copy,
         .has_profile = it->profile.file != NULL,
+        .is_members = it->request.is_member,
     };
-    if (it->request.action == ACTION_PROVISION)
-        return home_provision(&it->target, it->request.options.force, it->request.options.remove,
-                              error);
-    if (it->request.action == ACTION_VERIFY)
-        return home_verify(&it->target, error);
-    return run(it, error);
+    return actions[it->request.action](it, error);
 }
 
 int main(int argc, char **argv) {

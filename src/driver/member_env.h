@@ -1,5 +1,9 @@
-// The last touches to the environment that usher-root made for a member.
+// The last touches to the environment that usher-root made for a member: PATH's ${...}, TMPDIR, a
+// locale, a runtime folder and a shell that runs commands. The profile and the member's secrets
+// come later, and can change each.
 #pragma once
 
-// Fills in the ${...} of the rule's path, and sets TMPDIR, in this process's own environment.
-void member_env_complete(void);
+#include "driver/facts.h"
+
+// Replaces the environment in `facts`.
+void member_env_complete(struct facts *facts, bool confined);

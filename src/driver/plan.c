@@ -10,17 +10,20 @@
 
 #define PATH_WHEN_UNSET "/usr/local/bin:/usr/bin:/bin"
 
+static char *fill_in(const char *arg, const char *part) {
+    const char *mark = strstr(arg, "{}");
+    if (!mark)
+        return text_copy(arg);
+    return text_format("%.*s%s%s", (int)(mark - arg), arg, part, mark + strlen("{}"));
+}
+
 // The profile's test_args, once for each part of the command, which stands in for their {}.
 static void allow_test(const char *command, const struct list *test_args, struct list *argv) {
     AUTO_LIST struct list parts = {0};
     command_parts(command, &parts);
-    for (size_t i = 0; i < parts.count * test_args->count; i++) {
-        const char *arg = test_args->items[i % test_args->count];
-        const char *mark = strstr(arg, "{}");
-        list_take(argv, mark ? text_format("%.*s%s%s", (int)(mark - arg), arg,
-                                           parts.items[i / test_args->count], mark + strlen("{}"))
-                             : text_copy(arg));
-    }
+    for (size_t part = 0; part < parts.count; part++)
+        for (size_t i = 0; i < test_args->count; i++)
+            list_take(argv, fill_in(test_args->items[i], parts.items[part]));
 }
 
 static void plan_argv(const struct request *request, const struct settings *settings,
@@ -90,6 +93,24 @@ static bool plan_env(const struct request *request, const struct settings *setti
     return true;
 }
 
+char *plan_usual_tmp(const struct facts *facts) {
+    return text_format("%s" PATH_TMP_IN_HOME, facts->home);
+}
+
+// A TMPDIR from the profile or the secrets is the admin's business.
+static void plan_tmp(const struct facts *facts, struct plan *plan) {
+    AUTO_FREE char *usual = plan_usual_tmp(facts);
+    const char *tmp = env_get(&plan->env, "TMPDIR");
+    if (!tmp || !text_is(tmp, usual))
+        return;
+    plan->usual_tmp = text_copy(usual);
+    list_add(&plan->folders, usual);
+}
+
+bool plan_confines(const struct request *request, const struct settings *settings) {
+    return request->options.confine || settings->confine || request->options.writable.count > 0;
+}
+
 static void plan_confinement(const struct request *request, const struct settings *settings,
                              const struct facts *facts, const char *cwd, struct plan *plan) {
     const char *tmp = env_get(&plan->env, "TMPDIR");
@@ -110,16 +131,37 @@ bool plan_make(const struct request *request, const struct settings *settings,
                const struct facts *facts, const char *program, const char *cwd, struct plan *plan,
                struct error *error) {
     plan->no_push = request->options.no_push || settings->no_push;
-    plan->confine =
-        request->options.confine || settings->confine || request->options.writable.count > 0;
+    plan->confine = plan_confines(request, settings);
     plan_argv(request, settings, program, &plan->argv);
     if (!plan_env(request, settings, facts, cwd, plan, error))
         return false;
     if (request->is_member)
-        list_take(&plan->folders, text_format("%s" PATH_TMP_IN_HOME, facts->home));
+        plan_tmp(facts, plan);
     if (facts->may_write_home)
         list_add_all(&plan->folders, settings->state_dirs.items);
     if (plan->confine)
         plan_confinement(request, settings, facts, cwd, plan);
     return true;
+}
+
+// A `replacement` of NULL removes the path.
+static void replace_path(struct list *paths, const char *path, const char *replacement) {
+    AUTO_LIST struct list old = *paths;
+    *paths = (struct list){0};
+    for (size_t i = 0; i < old.count; i++) {
+        const char *kept = text_is(old.items[i], path) ? replacement : old.items[i];
+        if (kept)
+            list_add(paths, kept);
+    }
+}
+
+void plan_move_tmp(struct plan *plan, const char *spare) {
+    env_set(&plan->env, "TMPDIR", spare);
+    plan->tmp = env_get(&plan->env, "TMPDIR");
+    replace_path(&plan->folders, plan->usual_tmp, spare);
+    replace_path(&plan->writable, plan->usual_tmp, spare);
+}
+
+void plan_do_without(struct plan *plan, const char *folder) {
+    replace_path(&plan->writable, folder, NULL);
 }

@@ -10,6 +10,7 @@ struct plan {
     struct list folders; // to be made 0700 first, where they are missing
     struct list secrets; // names only
     bool no_push, confine;
+    char *usual_tmp;      // TMPDIR, if that is usher's own folder in a member's home; else NULL
     const char *tmp;      // with `confine`
     struct list writable; // with `confine`: the cwd, `tmp` and the rest
     char *warning;        // NULL for none
@@ -19,3 +20,15 @@ struct plan {
 MUST_CHECK bool plan_make(const struct request *request, const struct settings *settings,
                           const struct facts *facts, const char *program, const char *cwd,
                           struct plan *plan, struct error *error);
+
+// Whether the caller or the profile asks for --confine.
+bool plan_confines(const struct request *request, const struct settings *settings);
+
+// Where a member's TMPDIR is, while their home can hold it.
+char *plan_usual_tmp(const struct facts *facts);
+
+// Puts `spare` wherever the plan has `usual_tmp`.
+void plan_move_tmp(struct plan *plan, const char *spare);
+
+// For one of `folders` that could not be made, and so cannot be made writable.
+void plan_do_without(struct plan *plan, const char *folder);

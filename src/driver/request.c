@@ -24,9 +24,12 @@ static bool take_action(const char *word, enum action *action) {
                                         [ACTION_PLAN] = "plan",
                                         [ACTION_PROVISION] = "provision",
                                         [ACTION_VERIFY] = "verify"};
-    for (*action = 0; *action < COUNT(names); ++*action)
-        if (text_is(word, names[*action]))
+    for (enum action each = 0; each < COUNT(names); each++) {
+        if (text_is(word, names[each])) {
+            *action = each;
             return true;
+        }
+    }
     return false;
 }
 
@@ -58,5 +61,7 @@ bool request_parse(int argc, char **argv, struct request *request, struct error 
     char **options = take_syscalls(argv + 7, request);
     if (options)
         request->args = driver_options_read(options, argv[2], &request->options);
-    return request->args || misused(error);
+    if (!request->args)
+        return misused(error);
+    return true;
 }

@@ -10,18 +10,30 @@
 
 static char *const headings[] = {"MEMBER", "HARNESS", "STATE", "DETAIL", NULL};
 
+// A member may have a file of their own in the wrapper's place, so provision only mentions that.
+static bool is_faulty(const struct results *results, const struct visit *visit) {
+    AUTO_LIST struct list findings = {0};
+    records_collect(&visit->records, RECORD_FINDING, &findings);
+    for (size_t i = 0; i < findings.count; i++)
+        if (!results->changed || !text_starts(findings.items[i], "foreign-wrapper "))
+            return true;
+    return false;
+}
+
 static int status_of(const struct results *results, const struct visit *visit) {
     if (visit->error)
         return visit->skipped ? EXIT_SUCCESS : error_status(visit->error->code);
-    return !results->changed && records_find(&visit->records, RECORD_FINDING);
+    return is_faulty(results, visit) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static const char *state_of(const struct results *results, const struct visit *visit) {
     if (visit->error)
         return visit->skipped ? "skipped" : "failed";
+    if (is_faulty(results, visit))
+        return "faulty";
     if (results->changed && records_find(&visit->records, RECORD_PROVISIONED))
         return results->changed;
-    return status_of(results, visit) ? "faulty" : "ok";
+    return "ok";
 }
 
 static const char *member_of(const struct results *results, const struct visit *visit) {
@@ -77,13 +89,19 @@ static void add_rows(const struct results *results, const struct visit *visit, s
     }
 }
 
+static size_t count_in_state(const struct results *results, const char *state) {
+    size_t count = 0;
+    for (size_t i = 0; i < results->count; i++)
+        if (text_is(state_of(results, &results->visits[i]), state))
+            count++;
+    return count;
+}
+
 static void print_tally(const struct results *results) {
     const char *states[] = {"ok", results->changed, "faulty", "skipped", "failed"};
     AUTO_LIST struct list parts = {0};
     for (size_t i = 0; i < COUNT(states); i++) {
-        size_t count = 0;
-        for (size_t j = 0; states[i] && j < results->count; j++)
-            count += text_is(state_of(results, &results->visits[j]), states[i]);
+        size_t count = states[i] ? count_in_state(results, states[i]) : 0;
         if (count > 0)
             list_take(&parts, text_format("%zu %s", count, states[i]));
     }

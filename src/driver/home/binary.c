@@ -68,13 +68,15 @@ static bool is_ours(const struct binary *binary) {
     AUTO_FREE char *stamp = text_format("%s/" FILE_STAMP, places->own);
     if (target)
         return text_starts(target, STORE_OBJECTS "/") || text_starts(target, copies);
-    bool known = stamp_holds(stamp, places->binary, NULL);
-    for (size_t i = 0; !known && i < binary->versions->count; i++) {
-        AUTO_FREE char *object = store_object(&binary->versions->items[i]);
-        known = !binary->versions->items[i].entry &&
-                copy_compare(object, places->binary) == COPY_IS_SAME;
+    if (stamp_holds(stamp, places->binary, NULL))
+        return true;
+    for (size_t i = 0; i < binary->versions->count; i++) {
+        const struct version *version = &binary->versions->items[i];
+        AUTO_FREE char *object = store_object(version);
+        if (!version->entry && copy_compare(object, places->binary) == COPY_IS_SAME)
+            return true;
     }
-    return known;
+    return false;
 }
 
 static enum fault name_fault(const struct binary *binary, const struct spots *spots) {
@@ -92,33 +94,66 @@ static enum fault name_fault(const struct binary *binary, const struct spots *sp
     return !spots->link && stamp_exists(spots->stamp) ? FAULT_CHANGED : FAULT_FOREIGN_BINARY;
 }
 
+static bool is_right(const struct binary *binary, const struct spots *spots, bool deep) {
+    if (spots->link && !links_to(binary->places->binary, spots->link))
+        return false;
+    if (!spots->copy)
+        return true;
+    if (deep)
+        return copy_compare(spots->object, spots->copy) == COPY_IS_SAME;
+    return stamp_holds(spots->stamp, spots->copy, binary->versions->items->digest);
+}
+
 enum fault binary_check(const struct binary *binary, bool deep) {
     AUTO_SPOTS struct spots spots = spots_of(binary);
-    bool right = !spots.link || links_to(binary->places->binary, spots.link);
-    if (right && spots.copy)
-        right = deep ? copy_compare(spots.object, spots.copy) == COPY_IS_SAME
-                     : stamp_holds(spots.stamp, spots.copy, binary->versions->items->digest);
+    if (is_right(binary, &spots, deep))
+        return FAULT_NONE;
     // A launch only repairs, and does not pay for the fault's name.
-    return right ? FAULT_NONE : deep ? name_fault(binary, &spots) : FAULT_STALE;
+    return deep ? name_fault(binary, &spots) : FAULT_STALE;
+}
+
+static bool make_draft(const char *object, const char *link, const char *draft,
+                       struct error *error) {
+    if (!tree_remove(draft, error))
+        return false;
+    if (!link)
+        return copy_tree(AT_FDCWD, object, draft, NULL, error);
+    if (symlink(link, draft) != 0)
+        return places_cannot_write(draft, error);
+    return true;
+}
+
+static bool is_in_the_way(const struct binary *binary, const char *path) {
+    if (!file_exists(path))
+        return false;
+    return !text_is(path, binary->places->binary) || !is_ours(binary);
+}
+
+static bool publish(const struct binary *binary, const char *draft, const char *path,
+                    struct error *error) {
+    if (is_in_the_way(binary, path) && !places_move_aside(path, binary->places->binary, error))
+        return false;
+    if (rename(draft, path) != 0)
+        return places_cannot_write(path, error);
+    return true;
+}
+
+static void discard(const char *draft) {
+    int cause = errno;
+    struct error error;
+    if (!tree_remove(draft, &error))
+        report_notice(error.message);
+    errno = cause;
 }
 
 // Made under another name and then renamed, so that every launch meets a whole one.
 static bool put(const struct binary *binary, const char *object, const char *link, const char *path,
                 struct error *error) {
-    const struct places *places = binary->places;
-    AUTO_FREE char *draft = text_format("%s/" DRAFT, places->own);
-    struct error second;
-    bool is_binary = text_is(path, places->binary);
-    if (tree_remove(draft, error) &&
-        (link ? symlink(link, draft) == 0 || places_cannot_write(draft, error)
-              : copy_tree(AT_FDCWD, object, draft, NULL, error)) &&
-        (!file_exists(path) || (is_binary && is_ours(binary)) ||
-         places_move_aside(path, places->binary, error)) &&
-        (rename(draft, path) == 0 || places_cannot_write(path, error)))
+    AUTO_FREE char *draft = text_format("%s/" DRAFT, binary->places->own);
+    if (make_draft(object, link, draft, error) && publish(binary, draft, path, error))
         return true;
     error->code = ERROR_PROVISION_FAILED;
-    if (!tree_remove(draft, &second))
-        report_notice(second.message);
+    discard(draft);
     return false;
 }
 
@@ -131,20 +166,23 @@ static bool repair_copy(const struct binary *binary, const struct spots *spots, 
     bool keeps_more = likeness == COPY_HAS_MORE && !deep;
     AUTO_FREE char *digest =
         text_format("%s%s", binary->versions->items->digest, keeps_more ? STAMP_HAS_MORE : "");
-    if (file_exists(spots->stamp) && !stamp_exists(spots->stamp) &&
-        !places_move_aside(spots->stamp, binary->places->binary, error))
+    bool stamp_is_foreign = file_exists(spots->stamp) && !stamp_exists(spots->stamp);
+    if (stamp_is_foreign && !places_move_aside(spots->stamp, binary->places->binary, error))
         return false;
-    return (likeness == COPY_IS_SAME || keeps_more ||
-            put(binary, spots->object, NULL, spots->copy, error)) &&
-           stamp_write(spots->stamp, spots->copy, digest, error);
+    bool needs_copying = likeness != COPY_IS_SAME && !keeps_more;
+    if (needs_copying && !put(binary, spots->object, NULL, spots->copy, error))
+        return false;
+    return stamp_write(spots->stamp, spots->copy, digest, error);
 }
 
 bool binary_repair(const struct binary *binary, bool deep, struct error *error) {
     AUTO_SPOTS struct spots spots = spots_of(binary);
     const char *path = binary->places->binary;
-    return (!spots.copy || repair_copy(binary, &spots, deep, error)) &&
-           (!spots.link || links_to(path, spots.link) ||
-            put(binary, NULL, spots.link, path, error));
+    if (spots.copy && !repair_copy(binary, &spots, deep, error))
+        return false;
+    if (!spots.link || links_to(path, spots.link))
+        return true;
+    return put(binary, NULL, spots.link, path, error);
 }
 
 static bool is_in_store(const struct versions *versions, const char *digest) {
@@ -155,15 +193,28 @@ static bool is_in_store(const struct versions *versions, const char *digest) {
 }
 
 // Through the draft's name, so that a kill leaves no half tree that would pass for the member's.
+static bool delete_tree(const struct places *places, const char *tree, struct error *error) {
+    AUTO_FREE char *draft = text_format("%s/" DRAFT, places->own);
+    if (rename(tree, draft) != 0)
+        return places_cannot_write(draft, error);
+    return tree_remove(draft, error);
+}
+
+static bool remove_stamp(const char *stamp, struct error *error) {
+    if (!stamp_exists(stamp))
+        return true;
+    return tree_remove(stamp, error);
+}
+
 static bool remove_tree_copy(const struct places *places, const char *digest, struct error *error) {
     AUTO_FREE char *copy = text_format("%s/%s", places->own, digest);
     AUTO_FREE char *stamp = text_format(TREE_STAMP, copy);
-    AUTO_FREE char *draft = text_format("%s/" DRAFT, places->own);
-    bool removed = stamp_holds(stamp, copy, digest) && !stamp_has_more(stamp)
-                       ? (rename(copy, draft) == 0 || places_cannot_write(draft, error)) &&
-                             tree_remove(draft, error)
-                       : places_move_aside(copy, places->binary, error);
-    return removed && (!stamp_exists(stamp) || tree_remove(stamp, error));
+    bool is_untouched = stamp_holds(stamp, copy, digest) && !stamp_has_more(stamp);
+    if (is_untouched && !delete_tree(places, copy, error))
+        return false;
+    if (!is_untouched && !places_move_aside(copy, places->binary, error))
+        return false;
+    return remove_stamp(stamp, error);
 }
 
 // A process's title does not tell its version. That matters only when all versions go, since prune
@@ -182,13 +233,19 @@ static bool remove_tree_copies(const struct places *places, const struct version
                                struct error *error) {
     AUTO_LIST struct list names = {0};
     AUTO_FREE char *draft = text_format("%s/" DRAFT, places->own);
-    bool removed = tree_remove(draft, error);
+    if (!tree_remove(draft, error))
+        return false;
     file_list(AT_FDCWD, places->own, &names);
-    for (size_t i = 0; removed && i < names.count; i++)
-        if (store_is_digest(names.items[i]) && !is_in_store(kept, names.items[i]) &&
-            !must_stay(places, names.items[i], kept->count == 0))
-            removed = remove_tree_copy(places, names.items[i], error);
-    return removed;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (!store_is_digest(name) || is_in_store(kept, name))
+            continue;
+        if (must_stay(places, name, kept->count == 0))
+            continue;
+        if (!remove_tree_copy(places, name, error))
+            return false;
+    }
+    return true;
 }
 
 bool binary_tidy(const struct binary *binary, struct error *error) {
@@ -200,6 +257,7 @@ bool binary_remove(const struct binary *binary, struct error *error) {
     AUTO_FREE char *stamp = text_format("%s/" FILE_STAMP, places->own);
     if (is_ours(binary) && !tree_remove(places->binary, error))
         return false;
-    return (!stamp_exists(stamp) || tree_remove(stamp, error)) &&
-           remove_tree_copies(places, &(struct versions){0}, error);
+    if (!remove_stamp(stamp, error))
+        return false;
+    return remove_tree_copies(places, &(struct versions){0}, error);
 }

@@ -18,7 +18,8 @@ char *binary_program(const struct binary *binary);
 // With `deep`, a copy is compared with the store byte by byte, rather than with its stamp.
 enum fault binary_check(const struct binary *binary, bool deep);
 
-// The rest need the lock. A copy that is right, and lacks only its stamp, is kept.
+// The rest need the lock. A copy that is right, and lacks only its stamp, is kept. A repair that
+// fails leaves its cause in errno.
 MUST_CHECK bool binary_repair(const struct binary *binary, bool deep, struct error *error);
 
 // Deletes the copies of trees that the store no longer has. Here and below, one in use stays.

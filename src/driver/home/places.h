@@ -1,4 +1,5 @@
-// Where one harness's things are in a home, and the rules for changing them.
+// Where one harness's things are in a home, and the rules for changing them. A call that fails
+// leaves its cause in errno, too.
 #pragma once
 
 #include "driver/home/fault.h"

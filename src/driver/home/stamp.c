@@ -40,7 +40,9 @@ static char *describe(const char *copy, const char *digest) {
 
 bool stamp_holds(const char *stamp, const char *copy, const char *digest) {
     AUTO_FREE char *written = file_read(stamp, MAX_STAMP, NULL);
-    AUTO_FREE char *now = written ? describe(copy, digest ? digest : "") : NULL;
+    if (!written)
+        return false;
+    AUTO_FREE char *now = describe(copy, digest ? digest : "");
     return now && text_starts(written, now);
 }
 
@@ -58,5 +60,7 @@ bool stamp_write(const char *stamp, const char *copy, const char *digest, struct
     AUTO_FREE char *now = describe(copy, digest);
     // The kernel's clock for files is coarse: a write in the same tick would keep the ctime.
     poll(NULL, 0, CLOCK_TICK_MS);
-    return !now || file_replace(stamp, now, 0600) || places_cannot_write(stamp, error);
+    if (now && !file_replace(stamp, now, 0600))
+        return places_cannot_write(stamp, error);
+    return true;
 }

@@ -21,8 +21,9 @@ enum fault wrapper_check(const struct places *places) {
     struct stat status;
     if (lstat(places->wrapper, &status) != 0)
         return FAULT_MISSING;
-    AUTO_FREE char *found =
-        S_ISREG(status.st_mode) ? file_read(places->wrapper, strlen(wanted), NULL) : NULL;
+    if (!S_ISREG(status.st_mode))
+        return FAULT_FOREIGN_WRAPPER;
+    AUTO_FREE char *found = file_read(places->wrapper, strlen(wanted), NULL);
     if (!found || !text_is(found, wanted))
         return FAULT_FOREIGN_WRAPPER;
     return (status.st_mode & (S_IXUSR | S_IWOTH)) == S_IXUSR ? FAULT_NONE : FAULT_STALE;
@@ -30,6 +31,9 @@ enum fault wrapper_check(const struct places *places) {
 
 bool wrapper_write(const struct places *places, struct error *error) {
     AUTO_FREE char *text = wrapper_text(places);
-    return folder_make(places->wrappers, error) && (file_replace(places->wrapper, text, 0755) ||
-                                                    places_cannot_write(places->wrapper, error));
+    if (!folder_make(places->wrappers, error))
+        return false;
+    if (!file_replace(places->wrapper, text, 0755))
+        return places_cannot_write(places->wrapper, error);
+    return true;
 }

@@ -113,8 +113,9 @@ def test_root_stays_out_of_homes():
     sh(f"usher install linked {PROBE}; mkdir -m 700 /srv/roots")
     world.run(["sh", "-c", "ln -s /srv/roots ~/.cache; ln -s /srv/roots ~/.local"], user="alice")
     before = world.snapshot("/srv/roots")
-    for harness in ("linked", "probe"):
-        assert_refused(usher("run", "-u", "alice", harness, user="root"))
+    assert_refused(usher("run", "-u", "alice", "linked", user="root"))
+    seen = probed(usher("run", "-u", "alice", "probe", user="root"))
+    assert world.variables(seen)["TMPDIR"].startswith("/tmp/")
     assert world.snapshot("/srv/roots") == before
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
+import homes
 import stored
 import world
 from stored import BINARY, EVERY_KIND, SHARE, STORE, WRAPPER
@@ -267,7 +268,10 @@ def test_a_full_home():
         launched()
         big = write("/srv/source/big", "#!/bin/sh\necho big big; exit\n" + "#" * 500_000)
         sh(f"usher install tool {big}")
-        assert_refused(usher("run", "-u", "alice", "tool"), "No space")
+        result = usher("run", "-u", "alice", "tool")
+        assert result.stdout == "big big\n" and "from the store" in result.stderr
+        (row,) = results("provision", "-u", "alice", status=125)
+        assert "No space" in result.stderr and "No space" in row["error"]["message"]
         assert as_alice(str(BINARY)) == "v1 v1\n" and not (SHARE / ".tool/.draft").exists()
         sh("mount -o remount,size=2m /home/alice")
         assert launched() == "big"
@@ -276,12 +280,11 @@ def test_a_full_home():
 
 
 def test_a_copy_is_a_reflink_where_the_file_system_has_them():
-    if "xfs" not in Path("/proc/filesystems").read_text() or not os.path.exists("/sys/block/loop0"):
-        pytest.skip("kernel: no XFS or no loop devices")
+    if "xfs" not in Path("/proc/filesystems").read_text():
+        pytest.skip("kernel: no XFS")
+    homes.need_loop_devices()
     sh(
-        f"""mknod /dev/loop-control c 10 237
-        for n in $(seq 0 15); do mknod /dev/loop$n b 7 $n; done
-        truncate -s 400m /srv/xfs; mkfs.xfs -q /srv/xfs; mount -o loop /srv/xfs /mnt
+        f"""truncate -s 400m /srv/xfs; mkfs.xfs -q /srv/xfs; mount -o loop /srv/xfs /mnt
         mkdir /mnt/store; install -d -o alice /mnt/alice
         mount --bind /mnt/store {STORE}; mount --bind /mnt/alice /home/alice"""
     )
