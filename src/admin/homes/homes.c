@@ -64,8 +64,10 @@ static void take_option(void *context, int option) {
         tour->errand.driver_options.force = true;
     if (option == 'r')
         tour->errand.driver_options.remove = true;
-    tour->all = tour->all || option == 'a';
-    tour->json = tour->json || option == 'j';
+    if (option == 'a')
+        tour->all = true;
+    if (option == 'j')
+        tour->json = true;
 }
 
 static bool add_everyone(struct list *members, struct error *error) {
@@ -99,9 +101,11 @@ static bool choose_members(struct tour *tour, struct error *error) {
                              "there is no group '%.80s'; check the name", word + 1);
     }
     words_sort(&tour->members);
-    return tour->members.count > 0 || (!tour->all && tour->words.count == 0) ||
-           error_set(error, ERROR_NO_SUCH_MEMBER,
-                     "there are no such members; check the policy and the groups");
+    bool members_were_asked_for = tour->all || tour->words.count > 0;
+    if (members_were_asked_for && tour->members.count == 0)
+        return error_set(error, ERROR_NO_SUCH_MEMBER,
+                         "there are no such members; check the policy and the groups");
+    return true;
 }
 
 static bool choose_harnesses(struct tour *tour, struct error *error) {
@@ -111,8 +115,10 @@ static bool choose_harnesses(struct tour *tour, struct error *error) {
     tour->every_harness = tour->harnesses.count == 0;
     if (tour->every_harness && !store_list(&tour->harnesses, error))
         return false;
-    return tour->harnesses.count > 0 ||
-           error_set(error, ERROR_NOT_INSTALLED, "the store is empty; as root, run usher install");
+    if (tour->harnesses.count == 0)
+        return error_set(error, ERROR_NOT_INSTALLED,
+                         "the store is empty; as root, run usher install");
+    return true;
 }
 
 static void plan_visits(struct tour *tour) {
@@ -135,12 +141,14 @@ static void excuse_unasked(const struct tour *tour, struct visit *visits) {
     bool swept_up = tour->all && !list_has(&tour->words, visits->member);
     bool some_allowed = false;
     for (size_t i = 0; i < tour->harnesses.count; i++)
-        some_allowed = some_allowed || !failed_with(&visits[i], ERROR_NOT_ALLOWED);
-    for (struct visit *it = visits; it < visits + tour->harnesses.count; it++)
-        it->skipped = failed_with(it, ERROR_NOT_ALLOWED)
-                          ? swept_up || (tour->every_harness && some_allowed)
-                          : swept_up && (failed_with(it, ERROR_NO_SUCH_MEMBER) ||
-                                         failed_with(it, ERROR_ACCOUNT_EXPIRED));
+        if (!failed_with(&visits[i], ERROR_NOT_ALLOWED))
+            some_allowed = true;
+    for (struct visit *it = visits; it < visits + tour->harnesses.count; it++) {
+        if (failed_with(it, ERROR_NOT_ALLOWED))
+            it->skipped = swept_up || (tour->every_harness && some_allowed);
+        if (failed_with(it, ERROR_NO_SUCH_MEMBER) || failed_with(it, ERROR_ACCOUNT_EXPIRED))
+            it->skipped = swept_up;
+    }
 }
 
 static void add_finding(struct visit *visit, const char *fault, const char *message) {
@@ -161,8 +169,9 @@ static void turn_into_finding(struct visit *visit) {
 static void verify_store(struct tour *tour, size_t harness) {
     AUTO_VERSIONS struct versions versions = {0};
     struct error error;
-    bool damaged = store_read(tour->harnesses.items[harness], &versions, &error) &&
-                   versions.count > 0 && !digest_check(versions.items, &error);
+    bool damaged = false;
+    if (store_read(tour->harnesses.items[harness], &versions, &error) && versions.count > 0)
+        damaged = !digest_check(versions.items, &error);
     for (size_t i = harness; i < tour->count; i += tour->harnesses.count) {
         turn_into_finding(&tour->visits[i]);
         if (damaged && !tour->visits[i].error)
@@ -175,9 +184,12 @@ static int make_tour(int argc, char **argv, const struct admin_syntax *syntax) {
     static struct account caller;
     struct error error;
     admin_parse(argc, argv, syntax, &tour, &tour.harnesses);
-    if (!choose_members(&tour, &error) || !choose_harnesses(&tour, &error))
+    if (!choose_members(&tour, &error))
         report_failure(&error);
-    bool verifies = text_is(tour.errand.action = argv[0], "verify");
+    if (!choose_harnesses(&tour, &error))
+        report_failure(&error);
+    tour.errand.action = argv[0];
+    bool verifies = text_is(tour.errand.action, "verify");
     list_add_all(&tour.errand.env, environ);
     signal(SIGCHLD, SIG_DFL);
     plan_visits(&tour);

@@ -67,13 +67,17 @@ void visits_make(const struct launch *errand, struct visit *visits, size_t count
         struct pollfd fds[AT_ONCE];
         show_progress(errand->action, done, count);
         for (size_t i = 0; i < AT_ONCE; i++) {
-            while (!slots[i].visit && begun < count && !begin(errand, &visits[begun++], &slots[i]))
-                done++;
+            while (!slots[i].visit && begun < count) {
+                if (!begin(errand, &visits[begun], &slots[i]))
+                    done++;
+                begun++;
+            }
             fds[i] = (struct pollfd){slots[i].visit ? slots[i].query.records.fd : -1, POLLIN, 0};
         }
         poll(fds, AT_ONCE, PROGRESS_MS);
         for (size_t i = 0; i < AT_ONCE; i++)
-            done += end_if_due(&slots[i]);
+            if (end_if_due(&slots[i]))
+                done++;
     }
     show_progress(errand->action, count, count);
 }
