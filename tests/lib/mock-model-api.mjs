@@ -134,12 +134,13 @@ function openai(body, response) {
     logprobs: [],
   }));
   const empty = item.content ? { ...item, content: [] } : item;
+  const completed = { ...head, status: "completed", output: [item], usage };
   const events = [
     { type: "response.created", response: { ...head, status: "in_progress", output: [] } },
     { type: "response.output_item.added", output_index: 0, item: empty },
     ...deltas,
     { type: "response.output_item.done", output_index: 0, item },
-    { type: "response.completed", response: { ...head, status: "completed", output: [item], usage } },
+    { type: "response.completed", response: completed },
   ];
   const numbered = events.map((event, sequence_number) => ({ ...event, sequence_number }));
   sendEvents(response, numbered);

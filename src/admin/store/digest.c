@@ -32,64 +32,91 @@ static bool hash_file(const struct tree_item *item, char digest[DIGEST_LENGTH + 
     static uint8_t bytes[CHUNK];
     AUTO_CLOSE int fd = tree_open_file(item);
     struct sha256_ctx hash;
-    ssize_t size = -1;
+    if (fd < 0)
+        return false;
     sha256_init(&hash);
-    while (fd >= 0 && (size = read(fd, bytes, sizeof bytes)) > 0)
+    for (;;) {
+        ssize_t size = read(fd, bytes, sizeof bytes);
+        if (size < 0)
+            return false;
+        if (size == 0)
+            break;
         sha256_update(&hash, (size_t)size, bytes);
+    }
     finish(&hash, digest);
-    return size == 0;
+    return true;
 }
 
+// NULL for a mode that the store never gives.
 static const char *kind_of(mode_t mode) {
-    return mode == (S_IFDIR | 0755)   ? "dir"
-           : mode == (S_IFREG | 0755) ? "exec"
-           : mode == (S_IFREG | 0644) ? "file"
-           : S_ISLNK(mode)            ? "link"
-                                      : NULL;
+    if (mode == (S_IFDIR | 0755))
+        return "dir";
+    if (mode == (S_IFREG | 0755))
+        return "exec";
+    if (mode == (S_IFREG | 0644))
+        return "file";
+    return S_ISLNK(mode) ? "link" : NULL;
+}
+
+// The last field of the item's line, or NULL if it cannot be read.
+static char *value_of(const struct tree_item *item, struct manifest *manifest) {
+    if (S_ISLNK(item->status.st_mode))
+        return file_link_target(item->folder, item->name);
+    if (S_ISDIR(item->status.st_mode))
+        return text_copy("");
+    if (!hash_file(item, manifest->file_digest))
+        return NULL;
+    return text_copy(manifest->file_digest);
 }
 
 static bool add_line(void *context, const struct tree_item *item, struct error *error) {
     struct manifest *manifest = context;
-    mode_t mode = item->status.st_mode;
-    AUTO_FREE char *target = S_ISLNK(mode) ? file_link_target(item->folder, item->name) : NULL;
-    const char *kind = kind_of(mode);
+    const char *kind = kind_of(item->status.st_mode);
     if (!kind || item->status.st_uid != 0)
         return error_set(error, ERROR_BAD_STORE,
                          "%s%s has a wrong owner or mode; as root, run usher install again",
                          manifest->top, item->path);
-    if (S_ISREG(mode) ? !hash_file(item, manifest->file_digest) : S_ISLNK(mode) && !target)
+    AUTO_FREE char *value = value_of(item, manifest);
+    if (!value)
         return error_set(error, ERROR_BAD_STORE, "cannot read %s%s: %m; check the disk",
                          manifest->top, item->path);
-    const char *value = S_ISREG(mode) ? manifest->file_digest : target ? target : "";
     if (item->depth == 0)
-        manifest->is_tree = !S_ISREG(mode);
+        manifest->is_tree = !S_ISREG(item->status.st_mode);
     else
         list_take(&manifest->lines, text_format("%s\t%s\t%s\n", item->path + 1, kind, value));
     return true;
 }
 
+static void hash_lines(struct list *lines, char digest[DIGEST_LENGTH + 1]) {
+    struct sha256_ctx hash;
+    words_sort(lines);
+    sha256_init(&hash);
+    for (size_t i = 0; i < lines->count; i++)
+        sha256_update(&hash, strlen(lines->items[i]), (const uint8_t *)lines->items[i]);
+    finish(&hash, digest);
+}
+
 bool digest_of(const char *path, char digest[DIGEST_LENGTH + 1], struct error *error) {
     struct manifest manifest = {.top = path};
-    struct sha256_ctx hash;
     bool whole = tree_walk(AT_FDCWD, path, add_line, NULL, &manifest, error);
-    words_sort(&manifest.lines);
-    AUTO_FREE char *text = words_join(&manifest.lines, "");
+    if (manifest.is_tree)
+        hash_lines(&manifest.lines, digest);
+    else
+        memcpy(digest, manifest.file_digest, sizeof manifest.file_digest);
     list_clear(&manifest.lines);
-    sha256_init(&hash);
-    sha256_update(&hash, strlen(text), (const uint8_t *)text);
-    finish(&hash, digest);
-    if (!manifest.is_tree)
-        memcpy(digest, manifest.file_digest, DIGEST_LENGTH);
     return whole;
 }
 
 bool digest_check(const struct version *version, struct error *error) {
     AUTO_FREE char *object = store_object(version);
     char digest[DIGEST_LENGTH + 1];
-    if (!store_check_program(version, error) || !digest_of(object, digest, error))
+    if (!store_check_program(version, error))
         return false;
-    return text_is(digest, version->digest) ||
-           error_set(error, ERROR_BAD_STORE,
-                     "%s has changed since it was installed; as root, run usher install again",
-                     object);
+    if (!digest_of(object, digest, error))
+        return false;
+    if (!text_is(digest, version->digest))
+        return error_set(error, ERROR_BAD_STORE,
+                         "%s has changed since it was installed; as root, run usher install again",
+                         object);
+    return true;
 }

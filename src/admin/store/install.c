@@ -123,11 +123,8 @@ static size_t find_or_add(struct versions *versions, const struct version *versi
         if (text_is(program, other))
             return i;
     }
-    versions->items =
-        allocated(reallocarray(versions->items, versions->count + 1, sizeof *version));
-    versions->items[versions->count] = *version;
-    versions->items[versions->count].entry = version->entry ? text_copy(version->entry) : NULL;
-    return versions->count++;
+    versions_add(versions, version);
+    return versions->count - 1;
 }
 
 static bool make_current(struct install *install, struct error *error) {
@@ -150,7 +147,9 @@ static bool install_harness(struct install *install, struct error *error) {
         return false;
     bool added = add_object(install, error);
     discard(DRAFT);
-    if (!added || !make_current(install, error))
+    if (!added)
+        return false;
+    if (!make_current(install, error))
         return false;
     admin_say("%s is now %s", install->harness, install->draft.version.digest);
     if (install->profile.top.program)

@@ -24,27 +24,34 @@ enum {
     ALWAYS_KEPT = 2
 };
 
+static void drop_version(struct versions *versions, size_t index) {
+    struct version *version = &versions->items[index];
+    free(version->entry);
+    versions->count--;
+    memmove(version, version + 1, (versions->count - index) * sizeof *version);
+}
+
 // Drops the versions that nobody needs from the record, and adds the objects of the rest to `kept`.
 static bool prune_record(const char *harness, struct list *kept, struct error *error) {
     AUTO_VERSIONS struct versions versions = {0};
     if (!store_read(harness, &versions, error))
         return false;
     size_t before = versions.count;
-    for (size_t i = versions.count; i-- > 0;) {
-        struct version *version = &versions.items[i];
+    for (size_t i = before; i-- > ALWAYS_KEPT;) {
+        const struct version *version = &versions.items[i];
         long pid = 0;
-        if (i >= ALWAYS_KEPT && !in_use(harness, version, &pid, error))
+        if (!in_use(harness, version, &pid, error))
             return false;
         if (pid)
             admin_say("kept %s of %s: process %ld may be using it", version->digest, harness, pid);
-        if (i < ALWAYS_KEPT || pid) {
-            list_take(kept, store_object(version));
-        } else {
-            free(version->entry);
-            memmove(version, version + 1, (--versions.count - i) * sizeof *version);
-        }
+        else
+            drop_version(&versions, i);
     }
-    return versions.count == before || store_write(harness, &versions, error);
+    for (size_t i = 0; i < versions.count; i++)
+        list_take(kept, store_object(&versions.items[i]));
+    if (versions.count == before)
+        return true;
+    return store_write(harness, &versions, error);
 }
 
 // Records first, so that none ever names an object that is gone.
@@ -52,7 +59,9 @@ static bool prune(struct error *error) {
     AUTO_LIST struct list harnesses = {0};
     AUTO_LIST struct list kept = {0};
     AUTO_LIST struct list objects = {0};
-    if (!store_open("usher prune", error) || !store_list(&harnesses, error))
+    if (!store_open("usher prune", error))
+        return false;
+    if (!store_list(&harnesses, error))
         return false;
     for (size_t i = 0; i < harnesses.count; i++)
         if (!prune_record(harnesses.items[i], &kept, error))

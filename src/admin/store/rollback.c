@@ -16,7 +16,9 @@ static const char help[] = "Usage: usher rollback HARNESS\n"
 
 static bool roll_back(const char *harness, struct error *error) {
     AUTO_VERSIONS struct versions versions = {0};
-    if (!store_open("usher rollback", error) || !store_read(harness, &versions, error))
+    if (!store_open("usher rollback", error))
+        return false;
+    if (!store_read(harness, &versions, error))
         return false;
     if (versions.count == 0)
         return error_set(error, ERROR_NOT_INSTALLED, "%s is not installed; see usher list",
@@ -26,7 +28,9 @@ static bool roll_back(const char *harness, struct error *error) {
                          "%s has no previous version; put the one you want in with usher install",
                          harness);
     store_promote(&versions, 1);
-    if (!digest_check(versions.items, error) || !store_write(harness, &versions, error))
+    if (!digest_check(versions.items, error))
+        return false;
+    if (!store_write(harness, &versions, error))
         return false;
     admin_say("%s is now %s", harness, versions.items->digest);
     return true;

@@ -4,10 +4,12 @@
 #include "lib/base/text.h"
 #include "lib/config/options.h"
 
+// In characters, so the bytes that continue one in UTF-8 do not count.
 static size_t width_of(const char *text) {
     size_t width = 0;
     for (; *text; text++)
-        width += (*text & 0xc0) != 0x80;
+        if ((*text & 0xc0) != 0x80)
+            width++;
     return width;
 }
 

@@ -21,14 +21,14 @@ enum form {
 
 struct key {
     const char *name;
-    enum scope scope;
     size_t offset;
+    enum scope scope;
     enum form form;
     value_check *check;
 };
 
-#define IN_SECTION(field) SECTION, offsetof(struct profile_section, field)
-#define AT_TOP(field) TOP, offsetof(struct profile, field)
+#define IN_SECTION(field) offsetof(struct profile_section, field), SECTION
+#define AT_TOP(field) offsetof(struct profile, field), TOP
 
 static const struct key keys[] = {
     {"program", IN_SECTION(program), ONCE, value_is_path},

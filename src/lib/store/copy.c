@@ -26,47 +26,56 @@ static bool cannot_write(const char *path, struct error *error) {
 
 static bool copy_bytes(int from, int to) {
     static char bytes[CHUNK];
-    ssize_t size;
     if (ioctl(to, FICLONE, from) == 0)
         return true;
-    while ((size = read(from, bytes, sizeof bytes)) > 0)
+    for (;;) {
+        ssize_t size = read(from, bytes, sizeof bytes);
+        if (size <= 0)
+            return size == 0;
         if (!write_all(to, bytes, (size_t)size))
             return false;
-    return size == 0;
+    }
 }
 
 bool copy_file(int from, const char *to, mode_t mode, struct error *error) {
     AUTO_CLOSE int fd = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return (fd >= 0 && copy_bytes(from, fd) && fchmod(fd, mode) == 0 && fsync(fd) == 0) ||
-           cannot_write(to, error);
+    if (fd < 0 || !copy_bytes(from, fd))
+        return cannot_write(to, error);
+    if (fchmod(fd, mode) != 0 || fsync(fd) != 0)
+        return cannot_write(to, error);
+    return true;
 }
 
-// With ".." at the start only, it climbs through real folders and then descends. Whatever links it
-// meets on the way down have passed this same test.
+// Whether a link at this depth stays in the tree. Its target may have ".." only at the start, so
+// that it climbs through real folders alone. Any link on the way down has passed this test too.
 static bool stays_inside(const char *target, int depth) {
     AUTO_FREE char *fenced = text_format("/%s/", target);
     const char *rest = fenced;
-    for (; text_starts(rest, "/../") || text_starts(rest, "/./"); rest = strchr(rest + 1, '/'))
-        depth -= text_starts(rest, "/../");
-    return *target != '/' && depth > 0 && !strstr(rest, "/../");
+    if (*target == '/')
+        return false;
+    while (text_starts(rest, "/../") || text_starts(rest, "/./")) {
+        if (text_starts(rest, "/../"))
+            depth--;
+        rest = strchr(rest + 1, '/');
+    }
+    return depth > 0 && !strstr(rest, "/../");
 }
 
-static bool check_item(const struct copying *copying, const struct tree_item *item,
-                       const char *target, struct error *error) {
+// Why the item cannot be copied, or NULL. `target` is NULL unless it is a link.
+static const char *find_fault(const struct copying *copying, const struct tree_item *item,
+                              const char *target) {
     const struct stat *status = &item->status;
-    const char *fault = NULL;
     if (strpbrk(item->path, "\t\n") || (target && strpbrk(target, "\t\n")))
-        fault = "has a tab or a line break in its name";
-    else if (target && !stays_inside(target, item->depth))
-        fault = "is a link that could lead out of the tree";
-    else if (!target && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
-        fault = "is not a file, a folder or a link";
-    else if (S_ISDIR(status->st_mode) && item->depth == TREE_MAX_DEPTH)
-        fault = "is a folder too deep";
-    else if (status->st_ino == copying->top.st_ino && status->st_dev == copying->top.st_dev)
-        fault = "is the copy that is being made";
-    return !fault || error_set(error, ERROR_USAGE, "%s %s; take it out of the tree",
-                               item->path + (item->depth > 0), fault);
+        return "has a tab or a line break in its name";
+    if (target && !stays_inside(target, item->depth))
+        return "is a link that could lead out of the tree";
+    if (!target && !S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
+        return "is not a file, a folder or a link";
+    if (S_ISDIR(status->st_mode) && item->depth == TREE_MAX_DEPTH)
+        return "is a folder too deep";
+    if (status->st_ino == copying->top.st_ino && status->st_dev == copying->top.st_dev)
+        return "is the copy that is being made";
+    return NULL;
 }
 
 static bool write_item(struct copying *copying, const struct tree_item *item, int file,
@@ -74,22 +83,26 @@ static bool write_item(struct copying *copying, const struct tree_item *item, in
     AUTO_FREE char *to = text_format("%s%s", copying->to, item->path);
     if (file >= 0)
         return copy_file(file, to, item->status.st_mode & S_IXUSR ? 0755 : 0644, error);
-    bool made = target ? symlink(target, to) == 0
-                       : mkdir(to, 0700) == 0 && chmod(to, 0755) == 0 &&
-                             (item->depth > 0 || stat(to, &copying->top) == 0);
-    return made || cannot_write(to, error);
+    if (target)
+        return symlink(target, to) == 0 ? true : cannot_write(to, error);
+    if (mkdir(to, 0700) != 0 || chmod(to, 0755) != 0)
+        return cannot_write(to, error);
+    if (item->depth == 0 && stat(to, &copying->top) != 0)
+        return cannot_write(to, error);
+    return true;
 }
 
 static bool copy_item(void *context, const struct tree_item *item, struct error *error) {
     struct copying *copying = context;
     mode_t mode = item->status.st_mode;
     AUTO_FREE char *target = S_ISLNK(mode) ? file_link_target(item->folder, item->name) : NULL;
-    if (!check_item(copying, item, target, error))
-        return false;
+    const char *name = item->depth > 0 ? item->path + 1 : item->name;
+    const char *fault = find_fault(copying, item, target);
+    if (fault)
+        return error_set(error, ERROR_USAGE, "%s %s; take it out of the tree", name, fault);
     AUTO_CLOSE int file = S_ISREG(mode) ? tree_open_file(item) : -1;
     if (S_ISREG(mode) && file < 0)
-        return error_set(error, ERROR_SYSTEM, "cannot read %s: %m; check its mode",
-                         item->depth > 0 ? item->path + 1 : item->name);
+        return error_set(error, ERROR_SYSTEM, "cannot read %s: %m; check its mode", name);
     if (copying->rights)
         copying->rights(true);
     bool written = write_item(copying, item, file, target, error);
@@ -109,11 +122,13 @@ static bool same_bytes(const struct tree_item *item, const struct tree_item *twi
     static char theirs[CHUNK];
     AUTO_CLOSE int one = tree_open_file(item);
     AUTO_CLOSE int other = tree_open_file(twin);
-    ssize_t size;
-    while ((size = read(one, ours, CHUNK)) > 0)
+    for (;;) {
+        ssize_t size = read(one, ours, CHUNK);
+        if (size <= 0)
+            return size == 0;
         if (read(other, theirs, CHUNK) != size || memcmp(ours, theirs, (size_t)size) != 0)
             return false;
-    return size == 0;
+    }
 }
 
 static bool same_target(const struct tree_item *item, const struct tree_item *twin) {
@@ -141,15 +156,21 @@ static bool has_twin(void *context, const struct tree_item *item, struct error *
     struct tree_item twin = {.folder = AT_FDCWD, .name = path};
     mode_t mode = item->status.st_mode;
     (void)unused;
-    if (lstat(path, &twin.status) != 0 ||
-        (mode ^ twin.status.st_mode) & (S_IFMT | S_IXUSR | S_IWOTH))
+    if (lstat(path, &twin.status) != 0)
         return false;
-    if (S_ISREG(mode)) // a hard link to the original is no copy
-        return twin.status.st_size == item->status.st_size && twin.status.st_uid == geteuid() &&
-               same_bytes(item, &twin);
-    if (S_ISDIR(mode) && !as_many_names(item, &twin))
-        comparison->has_more = true;
-    return S_ISDIR(mode) || same_target(item, &twin);
+    mode_t differing_bits = mode ^ twin.status.st_mode;
+    if (differing_bits & (S_IFMT | S_IXUSR | S_IWOTH))
+        return false;
+    if (S_ISLNK(mode))
+        return same_target(item, &twin);
+    if (S_ISDIR(mode)) {
+        if (!as_many_names(item, &twin))
+            comparison->has_more = true;
+        return true;
+    }
+    if (twin.status.st_uid != geteuid())
+        return false; // a hard link to the original is no copy
+    return twin.status.st_size == item->status.st_size && same_bytes(item, &twin);
 }
 
 enum likeness copy_compare(const char *original, const char *copy) {

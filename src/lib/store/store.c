@@ -57,15 +57,28 @@ static bool take_number(char **line, long long *number) {
 
 static bool take_version(char *line, struct versions *versions) {
     struct version version = {0};
+    long long *numbers[] = {&version.size, &version.installed, &version.retired};
     const char *digest = strsep(&line, " ");
-    if (!store_is_digest(digest) || !take_number(&line, &version.size) ||
-        !take_number(&line, &version.installed) || !take_number(&line, &version.retired) ||
-        (line && !store_is_entry(line)))
+    if (!store_is_digest(digest))
         return false;
     memcpy(version.digest, digest, DIGEST_LENGTH);
-    version.entry = line ? text_copy(line) : NULL;
-    versions->items = allocated(reallocarray(versions->items, versions->count + 1, sizeof version));
-    versions->items[versions->count++] = version;
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (!take_number(&line, numbers[i]))
+            return false;
+    version.entry = line; // NULL if the line has ended
+    if (version.entry && !store_is_entry(version.entry))
+        return false;
+    versions_add(versions, &version);
+    return true;
+}
+
+// A record has at least one line, and each ends with a newline.
+static bool take_versions(char *text, struct versions *versions) {
+    do {
+        char *line = strsep(&text, "\n");
+        if (!text || !take_version(line, versions))
+            return false;
+    } while (*text);
     return true;
 }
 
@@ -73,18 +86,19 @@ bool store_read(const char *harness, struct versions *versions, struct error *er
     AUTO_FREE char *path = text_format(STORE_HARNESSES "/%s", harness);
     bool exists;
     versions_clear(versions);
-    if (!trust_in_store(path, &exists, error) || !store_check_format(error))
+    if (!trust_in_store(path, &exists, error))
+        return false;
+    if (!store_check_format(error))
         return false;
     if (!exists)
         return true;
     AUTO_FREE char *text = file_read(path, MAX_RECORD, NULL);
     if (!text)
         return damaged(error, "cannot read %s: %m; as root, make it a file with mode 0644", path);
-    bool whole = *text;
-    for (char *rest = text; whole && *rest;)
-        whole = strchr(rest, '\n') && take_version(strsep(&rest, "\n"), versions);
-    return whole ||
-           damaged(error, "%s is damaged; as root, delete it and install %s again", path, harness);
+    if (!take_versions(text, versions))
+        return damaged(error, "%s is damaged; as root, delete it and install %s again", path,
+                       harness);
+    return true;
 }
 
 bool store_list(struct list *harnesses, struct error *error) {
@@ -119,6 +133,14 @@ bool store_check_program(const struct version *version, struct error *error) {
         return damaged(error, "%s is missing or damaged; as root, run usher install again",
                        program);
     return trust_in_store(program, NULL, error);
+}
+
+void versions_add(struct versions *versions, const struct version *version) {
+    struct version copy = *version;
+    if (version->entry)
+        copy.entry = text_copy(version->entry);
+    versions->items = allocated(reallocarray(versions->items, versions->count + 1, sizeof copy));
+    versions->items[versions->count++] = copy;
 }
 
 void versions_clear(struct versions *versions) {

@@ -54,4 +54,7 @@ bool store_is_digest(const char *text);
 // A relative path with no "..", "." or empty part, and no control character.
 bool store_is_entry(const char *path);
 
+// Appends a copy.
+void versions_add(struct versions *versions, const struct version *version);
+
 void versions_clear(struct versions *versions);

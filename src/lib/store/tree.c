@@ -41,9 +41,13 @@ static bool descend(const struct walk *walk, const struct tree_item *item) {
 static bool visit(const struct walk *walk, struct tree_item *item) {
     if (fstatat(item->folder, item->name, &item->status, AT_SYMLINK_NOFOLLOW) != 0)
         return cannot_read(item, walk->error);
-    return (!walk->before || walk->before(walk->context, item, walk->error)) &&
-           (!S_ISDIR(item->status.st_mode) || descend(walk, item)) &&
-           (!walk->after || walk->after(walk->context, item, walk->error));
+    if (walk->before && !walk->before(walk->context, item, walk->error))
+        return false;
+    if (S_ISDIR(item->status.st_mode) && !descend(walk, item))
+        return false;
+    if (walk->after && !walk->after(walk->context, item, walk->error))
+        return false;
+    return true;
 }
 
 bool tree_walk(int folder, const char *name, tree_visitor *before, tree_visitor *after,
@@ -56,8 +60,9 @@ int tree_open_file(const struct tree_item *item) {
     int fd =
         openat(item->folder, item->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
-    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_ino == item->status.st_ino &&
-                   S_ISREG(status.st_mode)))
+    if (fd < 0)
+        return -1;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == item->status.st_ino)
         return fd;
     close(fd);
     errno = ESTALE;
@@ -65,14 +70,16 @@ int tree_open_file(const struct tree_item *item) {
 }
 
 static bool remove_item(void *top, const struct tree_item *item, struct error *error) {
-    return unlinkat(item->folder, item->name, S_ISDIR(item->status.st_mode) ? AT_REMOVEDIR : 0) ==
-               0 ||
-           error_set(error, ERROR_SYSTEM, "cannot delete %s%s: %m; check its folder's mode",
-                     (const char *)top, item->path);
+    int flags = S_ISDIR(item->status.st_mode) ? AT_REMOVEDIR : 0;
+    if (unlinkat(item->folder, item->name, flags) != 0)
+        return error_set(error, ERROR_SYSTEM, "cannot delete %s%s: %m; check its folder's mode",
+                         (const char *)top, item->path);
+    return true;
 }
 
 bool tree_remove(const char *path, struct error *error) {
     struct stat status;
-    return (lstat(path, &status) != 0 && errno == ENOENT) ||
-           tree_walk(AT_FDCWD, path, NULL, remove_item, (void *)path, error);
+    if (lstat(path, &status) != 0 && errno == ENOENT)
+        return true;
+    return tree_walk(AT_FDCWD, path, NULL, remove_item, (void *)path, error);
 }
