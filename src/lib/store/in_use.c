@@ -69,8 +69,17 @@ static bool runs_harness(const char *pid, const char *harness) {
     AUTO_FREE char *words = read_proc(pid, "cmdline", &size);
     if (!words)
         return false;
-    const char *sign = text_is(words, PATH_DRIVER) ? harness : path;
-    return text_is(words, harness) || memmem(words, size + 1, sign, strlen(sign) + 1);
+    if (text_is(words, harness))
+        return true;
+    const char *word_end = text_is(words, PATH_DRIVER) ? harness : path;
+    return memmem(words, size + 1, word_end, strlen(word_end) + 1) != NULL;
+}
+
+// Asked in the order of a launch, so that one which executes between the two questions is seen.
+static bool may_use(const char *pid, const char *harness, const struct version *version) {
+    if (runs_harness(pid, harness) && began_by(pid, version->retired))
+        return true;
+    return mentions(pid, version->digest);
 }
 
 bool in_use(const char *harness, const struct version *version, long *pid, struct error *error) {
@@ -79,12 +88,8 @@ bool in_use(const char *harness, const struct version *version, long *pid, struc
         return error_set(error, ERROR_SYSTEM, "cannot see which versions are running; mount /proc");
     *pid = 0;
     for (size_t i = 0; i < names.count && !*pid; i++) {
-        const char *name = names.items[i];
         id_t number;
-        // In the order of a launch, so that one which executes between the two is seen.
-        if (name_to_id(name, &number) &&
-            ((runs_harness(name, harness) && began_by(name, version->retired)) ||
-             mentions(name, version->digest)))
+        if (name_to_id(names.items[i], &number) && may_use(names.items[i], harness, version))
             *pid = number;
     }
     return true;
@@ -95,16 +100,21 @@ static bool has_title(const char *pid, const char *title) {
     return words && text_is(words, title);
 }
 
+static bool is_own(const char *pid) {
+    AUTO_FREE char *folder = text_format("/proc/%s", pid);
+    struct stat status;
+    return stat(folder, &status) == 0 && status.st_uid == geteuid();
+}
+
 long in_use_by_own_account(const char *digest, const char *title) {
     AUTO_LIST struct list names = {0};
     file_list(AT_FDCWD, "/proc", &names);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *folder = text_format("/proc/%s", names.items[i]);
-        struct stat status;
+        const char *pid = names.items[i];
         id_t number;
-        if (name_to_id(names.items[i], &number) && stat(folder, &status) == 0 &&
-            status.st_uid == geteuid() &&
-            (mentions(names.items[i], digest) || (title && has_title(names.items[i], title))))
+        if (!name_to_id(pid, &number) || !is_own(pid))
+            continue;
+        if (mentions(pid, digest) || (title && has_title(pid, title)))
             return number;
     }
     return 0;

@@ -4,10 +4,10 @@
 
 #include "lib/store/store.h"
 
-// Sets `pid` to such a process, or to 0. It is one that executes, maps, holds open, stands in or
-// names a file of the version; or one that began before the version was retired and is launching or
-// was started as the harness, since the interpreter of a one-file script shows only the path in the
-// home.
+// Sets `pid` to a process that may need the version, or to 0. Two kinds count:
+// - one that executes, maps, holds open or names a file of the version, or has its cwd there;
+// - one that began before the version was retired, and is the harness or is about to be. The
+//   interpreter of a one-file script shows only the path in the home, not which version it read.
 MUST_CHECK bool in_use(const char *harness, const struct version *version, long *pid,
                        struct error *error);
 
