@@ -8,6 +8,7 @@ import world
 
 GUIDE = world.SOURCE / "docs/backends.md"
 README = world.SOURCE / "README.md"
+NPM = world.SOURCE / "tests/.cache/npm"  # the prefix of scripts/setup's `npm install -g`
 APP = Path("/srv/app")
 
 
@@ -42,7 +43,7 @@ def fresh_host():
     world.sh("for name in alice bob chat; do userdel -r $name; done; groupdel chat-members")
     world.sh("sed -i 's/^PASS_MAX_DAYS.*/PASS_MAX_DAYS 90/' /etc/login.defs")
     world.policy((world.SOURCE / "policy/policy.conf").read_text())
-    world.sh(f"ln -sf {world.CLAUDE} /usr/local/bin/claude")
+    world.sh(f"ln -sf {NPM}/bin/claude /usr/local/bin/claude")
 
 
 def set_up():

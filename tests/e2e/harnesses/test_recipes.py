@@ -171,8 +171,7 @@ def test_a_shared_project_keeps_the_shared_key_and_private_files(shared_project,
 
 
 def test_geminis_git_trusts_the_shared_project(shared_project, mock):
-    package = world.SOURCE / "tests/.cache/harnesses/gemini/node_modules/@google/gemini-cli"
-    world.sh(f"usher install gemini {package} --entry bundle/gemini.js")
+    world.sh(f"usher install gemini {recipes.NPM}/bin/gemini")
     settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
     world.write("/home/alice/.gemini/settings.json", json.dumps(settings), owner="alice")
     env = {"GEMINI_API_KEY": "made-up", "GOOGLE_GEMINI_BASE_URL": mock.url}

@@ -35,7 +35,8 @@ def test_the_steps_lead_to_a_members_first_turn(fresh_host, mock):
     assert [*STEPS] == ["install-usher", "install-claude", "accounts", "rule", "key", "first-turn"]
 
     npm, install = STEPS["install-claude"].splitlines()
-    assert npm.startswith("sudo npm install -g ")
+    fetched = (recipes.NPM / "fetched").read_text()
+    assert f"{npm.removeprefix('sudo ')}@" in fetched  # scripts/setup ran it, with a version
     step(install)
     step(STEPS["accounts"])
     assert step(STEPS["rule"]).splitlines()[-1] == "0 findings"
