@@ -5,6 +5,12 @@
 
 #define LONGEST_MS (3650 * 86400e3)
 
+static long long whole_milliseconds(double value) {
+    if (value > 0 && value < 1)
+        return 1;
+    return (long long)(value + 0.001); // 1.001 * 1000 is just below 1001
+}
+
 bool duration_parse(const char *option, const char *text, long long *milliseconds,
                     struct error *error) {
     static const struct {
@@ -17,7 +23,7 @@ bool duration_parse(const char *option, const char *text, long long *millisecond
     for (size_t i = 0; plain && i < COUNT(units); i++) {
         double value = number * units[i].milliseconds;
         if (text_is(unit, units[i].name) && value <= LONGEST_MS) {
-            *milliseconds = value > 0 && value < 1 ? 1 : (long long)(value + 0.001);
+            *milliseconds = whole_milliseconds(value);
             return true;
         }
     }

@@ -10,65 +10,135 @@
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define BOM "\ufeff"
+#define NO_BREAK_SPACE "\u00a0"
 
-// Each step below moves `at` on and writes to `out`, and gives what is wrong, or NULL.
+// Each take_ function moves `at` on and writes to `out`, and gives what is wrong, or NULL.
 struct reader {
     const char *at;
     char *out;
 };
 
+static bool is_blank(char letter) {
+    return letter == ' ' || letter == '\t';
+}
+
+static bool is_line_end(const char *at) {
+    return *at == '\n' || *at == '\0';
+}
+
+// Whether the rest of the line is blanks and a comment at most.
+static bool has_no_more(const char *at) {
+    at += strspn(at, BLANKS);
+    return is_line_end(at) || *at == '#';
+}
+
 static void skip_blanks(struct reader *reader) {
     reader->at += strspn(reader->at, BLANKS);
 }
 
+static void copy_up_to(struct reader *reader, const char *end) {
+    reader->out = mempcpy(reader->out, reader->at, (size_t)(end - reader->at));
+    reader->at = end;
+}
+
+// In "export = 1" it is the variable's name.
+static void skip_export(struct reader *reader) {
+    if (strncasecmp(reader->at, "export", strlen("export")) != 0)
+        return;
+    const char *after = reader->at + strlen("export");
+    const char *next = after + strspn(after, BLANKS);
+    if (next > after && *next != '=')
+        reader->at = next;
+}
+
 static const char *take_name(struct reader *reader) {
-    if (strncasecmp(reader->at, "export", strlen("export")) == 0) {
-        const char *after = reader->at + strlen("export");
-        size_t gap = strspn(after, BLANKS);
-        reader->at = gap > 0 && after[gap] != '=' ? after + gap : reader->at;
-    }
+    skip_export(reader);
     size_t length = name_variable_length(reader->at);
-    reader->out = mempcpy(reader->out, reader->at, length);
-    reader->at += length;
+    copy_up_to(reader, reader->at + length);
     skip_blanks(reader);
     if (length == 0 || *reader->at != '=')
         return "this is not NAME=VALUE; correct it, or quote a value that has several lines";
-    *reader->out++ = *reader->at++;
+    copy_up_to(reader, reader->at + 1);
     return NULL;
 }
 
-static const char *take_quoted(struct reader *reader) {
+// What the escape at `at` stands for, or NUL if there is none.
+static char unescape(const char *at) {
     static const char escapes[] = "nrt\"\\$";
     static const char meanings[] = "\n\r\t\"\\$";
+    if (*at != '\\')
+        return '\0';
+    return meanings[strchrnul(escapes, at[1]) - escapes];
+}
+
+static const char *take_quoted(struct reader *reader) {
     char quote = *reader->at++;
-    for (; *reader->at != quote; reader->at++) {
-        const char *at = reader->at;
-        if (!*at)
+    while (*reader->at != quote) {
+        if (!*reader->at)
             return "a quote is never closed; close it";
-        const char *escape = quote == '"' && *at == '\\' && at[1] ? strchr(escapes, at[1]) : NULL;
-        *reader->out++ = *(escape ? &meanings[escape - escapes] : at);
-        reader->at += escape != NULL;
+        if (quote == '"' && unescape(reader->at)) {
+            *reader->out++ = unescape(reader->at);
+            reader->at += 2;
+        } else {
+            *reader->out++ = *reader->at++;
+        }
     }
-    reader->at++;
-    skip_blanks(reader);
-    return strchr("#\n", *reader->at)
-               ? NULL
-               : "there is more after the closing quote; put the whole value in one pair";
+    if (!has_no_more(++reader->at))
+        return "there is more after the closing quote; put the whole value in one pair";
+    return NULL;
+}
+
+// As in dotenv, backticks are quotes only where a pair holds the whole value, and one that follows
+// a backslash may be inside it. Gives the closing one, or NULL.
+static const char *find_closing_backtick(const char *value) {
+    const char *closing = NULL;
+    if (*value != '`')
+        return NULL;
+    for (const char *at = strchr(value + 1, '`'); at; at = strchr(at + 1, '`')) {
+        if (has_no_more(at + 1))
+            closing = at;
+        if (at[-1] != '\\')
+            break;
+    }
+    return closing;
+}
+
+// A key that was copied from a web page often has a no-break space after it.
+static const char *trim_end(const char *start, const char *end) {
+    const ptrdiff_t wide = sizeof NO_BREAK_SPACE - 1;
+    for (;;) {
+        if (end > start && is_blank(end[-1]))
+            end--;
+        else if (end - start >= wide && text_starts(end - wide, NO_BREAK_SPACE))
+            end -= wide;
+        else
+            return end;
+    }
 }
 
 // A # starts a comment only after a blank, since keys and URLs hold them.
 static const char *take_bare(struct reader *reader) {
-    static const char *const lookalikes[] = {"\u201c", "\u201d", "\u2018", "\u2019", "\u00a0"};
-    const char *end = reader->at;
+    static const char *const lookalikes[] = {"\u201c", "\u201d", "\u2018", "\u2019",
+                                             NO_BREAK_SPACE};
     for (size_t i = 0; i < COUNT(lookalikes); i++)
         if (text_starts(reader->at, lookalikes[i]))
             return "a curly quote or a no-break space; retype it as a plain one";
-    while (!strchr("\n", *end) && !(*end == '#' && strchr(BLANKS, end[-1])))
+    const char *end = reader->at;
+    while (!is_line_end(end) && !(*end == '#' && is_blank(end[-1])))
         end++;
-    while (end > reader->at && strchr(BLANKS, end[-1]))
-        end--;
-    reader->out = mempcpy(reader->out, reader->at, (size_t)(end - reader->at));
-    reader->at = end;
+    copy_up_to(reader, trim_end(reader->at, end));
+    return NULL;
+}
+
+static const char *take_value(struct reader *reader) {
+    skip_blanks(reader);
+    if (*reader->at == '"' || *reader->at == '\'')
+        return take_quoted(reader);
+    const char *backtick = find_closing_backtick(reader->at);
+    if (!backtick)
+        return take_bare(reader);
+    reader->at++;
+    copy_up_to(reader, backtick);
     return NULL;
 }
 
@@ -76,25 +146,33 @@ static const char *take_bare(struct reader *reader) {
 static bool is_end_of_base64(const char *line) {
     size_t length = strspn(line, UPPER LOWER "0123456789");
     size_t padding = strspn(line + length, "=");
-    bool mixed = strcspn(line, UPPER) < length && strcspn(line, LOWER) < length;
-    return strchr("\n", line[length + padding]) && (length + padding) % 4 == 0 &&
-           (padding == 2 || (padding == 1 && mixed));
+    if (!is_line_end(line + length + padding) || (length + padding) % 4 != 0)
+        return false;
+    bool has_both_cases = strcspn(line, UPPER) < length && strcspn(line, LOWER) < length;
+    return padding == 2 || (padding == 1 && has_both_cases);
 }
 
 static const char *take_entry(struct reader *reader) {
     const char *start = reader->out;
-    const char *fault =
-        is_end_of_base64(reader->at)
-            ? "this looks like the end of the value above; put all of that in quotes"
-            : take_name(reader);
+    if (is_end_of_base64(reader->at))
+        return "this looks like the end of the value above; put all of that in quotes";
+    const char *fault = take_name(reader);
+    if (!fault)
+        fault = take_value(reader);
     if (fault)
         return fault;
-    skip_blanks(reader);
-    fault = *reader->at == '"' || *reader->at == '\'' ? take_quoted(reader) : take_bare(reader);
     *reader->out = '\0';
-    return !fault && reader->out - start > ENV_FILE_MAX_ENTRY
-               ? "the value is over 128 KiB; keep it in a file instead"
-               : fault;
+    if (reader->out - start > ENV_FILE_MAX_ENTRY)
+        return "the value is over 128 KiB; keep it in a file instead";
+    return NULL;
+}
+
+// A BOM can start any line, where files were joined.
+static void skip_to_text(struct reader *reader) {
+    reader->at += strspn(reader->at, BLANKS "\n");
+    if (text_starts(reader->at, BOM))
+        reader->at += strlen(BOM);
+    skip_blanks(reader);
 }
 
 // Copies `text` with LF for each CRLF. On a fault, `plain` ends where it is.
@@ -133,15 +211,14 @@ bool env_file_parse(const char *file, const char *text, size_t size, struct list
         return refuse(file, plain, plain + strlen(plain), fault, error);
     struct reader reader = {.at = plain};
     for (int count = 0; *reader.at; reader.at = strchrnul(reader.at, '\n')) {
-        reader.at += strspn(reader.at, BLANKS "\n");
-        reader.at += text_starts(reader.at, BOM) ? strlen(BOM) : 0; // also where files were joined
-        skip_blanks(&reader);
+        skip_to_text(&reader);
         const char *start = reader.at;
-        if (strchr("#\n", *start))
+        if (has_no_more(start))
             continue;
+        if (++count > ENV_FILE_MAX_ENTRIES)
+            return refuse(file, plain, start, "over 1000 variables; keep fewer", error);
         reader.out = entry;
-        fault = ++count > ENV_FILE_MAX_ENTRIES ? "over 1000 variables; keep fewer"
-                                               : take_entry(&reader);
+        fault = take_entry(&reader);
         if (fault)
             return refuse(file, plain, start, fault, error);
         env_put(entries, entry);

@@ -72,6 +72,26 @@ def test_a_file_as_people_write_it(text):
 
 
 @pytest.mark.parametrize(
+    "written,value",
+    [
+        ("`secret #1`", "secret #1"),
+        (" `it's \"both\" \\n` # a `comment`", "it's \"both\" \\n"),
+        ("`two\r\nK_B=lines`", "two\nK_B=lines"),
+        ("``", ""),
+        ("`a\\` #b`", "a\\` #b"),
+        ("`ends in \\`", "ends in \\"),
+        ("`no pair", "`no pair"),
+        ("`not`all", "`not`all"),
+        ("pasted\u00a0 ", "pasted"),
+    ],
+)
+def test_a_value_is_read_as_dotenv_reads_it(written, value):
+    path = write("/srv/chat/.env", f"K_A={written}\nK_Z=`last`\n", 0o600, "chat")
+    secrets(path.read_bytes())
+    assert seen("--env-file", path) == seen("-u", "alice") == {"K_A": value, "K_Z": "last"}
+
+
+@pytest.mark.parametrize(
     "text,line,cause",
     [
         (f"A=1\n\n{SECRET}\n", 3, "NAME=VALUE"),
