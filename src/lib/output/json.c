@@ -11,8 +11,13 @@ json_t *json_from_text(const char *text) {
     AUTO_FREE char *valid = allocated(calloc(strlen(text) + 1, sizeof REPLACEMENT));
     for (char *out = valid; *text;) {
         size_t length = text_char_length(text);
-        out = length ? mempcpy(out, text, length) : stpcpy(out, REPLACEMENT);
-        text += length ? length : 1;
+        if (length > 0) {
+            out = mempcpy(out, text, length);
+            text += length;
+        } else {
+            out = stpcpy(out, REPLACEMENT);
+            text++;
+        }
     }
     return allocated(json_string(valid));
 }

@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 #include "lib/base/words.h"
+#include "usher/job/lenient_json.h"
 
 static bool has_text(const json_t *object, const char *key, const char *wanted) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -14,7 +15,7 @@ static json_t *parse_result(const struct open_line *line) {
     const char *start = line->bytes + strspn(line->bytes, " \t");
     if (*start != '{' || !strstr(start, "\"result\""))
         return NULL;
-    json_t *value = json_loads(start, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *value = lenient_json_parse(start);
     if (has_text(value, "type", "result"))
         return value;
     if (!value && strstr(start, compact))
@@ -26,10 +27,12 @@ static json_t *parse_result(const struct open_line *line) {
 static void end_line(struct transcript *transcript, enum transcript_stream stream) {
     struct open_line *line = &transcript->open[stream];
     char *shown = transcript->tail[transcript->line_count++ % TRANSCRIPT_LINES];
-    line->size -= line->size > 0 && line->bytes[line->size - 1] == '\r';
+    if (line->size > 0 && line->bytes[line->size - 1] == '\r')
+        line->size--;
     line->bytes[line->size] = '\0';
-    *stpncpy(shown, line->bytes,
-             line->size < TRANSCRIPT_LINE_SHOWN ? line->size : TRANSCRIPT_LINE_SHOWN) = '\0';
+    size_t length = strnlen(line->bytes, TRANSCRIPT_LINE_SHOWN);
+    memcpy(shown, line->bytes, length);
+    shown[length] = '\0';
     json_t *result = stream == TRANSCRIPT_STDOUT ? parse_result(line) : NULL;
     if (result) {
         json_decref(transcript->result);
@@ -60,12 +63,14 @@ bool transcript_succeeded(const struct transcript *transcript) {
 
 char *transcript_summary(const struct transcript *transcript) {
     AUTO_LIST struct list lines = {0};
-    // claude gives no text where it ran out of turns or budget, and then the subtype says so.
     const char *text = json_string_value(json_object_get(transcript->result, "result"));
-    if (text || (text = json_string_value(json_object_get(transcript->result, "subtype"))))
+    if (!text) // claude gives none where it ran out of turns or budget, and the subtype says so
+        text = json_string_value(json_object_get(transcript->result, "subtype"));
+    if (text)
         return text_copy(text);
     size_t count = transcript->line_count;
-    for (size_t i = count > TRANSCRIPT_LINES ? count - TRANSCRIPT_LINES : 0; i < count; i++)
+    size_t first = count > TRANSCRIPT_LINES ? count - TRANSCRIPT_LINES : 0;
+    for (size_t i = first; i < count; i++)
         list_add(&lines, transcript->tail[i % TRANSCRIPT_LINES]);
     return words_join(&lines, "\n");
 }

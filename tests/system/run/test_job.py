@@ -123,6 +123,27 @@ def test_the_last_result_line_decides_and_else_the_status(lines, status, ok, sum
     assert report["test"] == {"command": None, "result": "skipped", "seconds": 0}
 
 
+@pytest.mark.parametrize(
+    "written,read",
+    [
+        (r"\ud83d", "\ufffd"),
+        (r"\uDE00\uD83D\uD83D\uDE00", "\ufffd\ufffd\U0001f600"),
+        (r"\ud83d\n\ud83d\u0041", "\ufffd\n\ufffdA"),
+        (r"\u0000", "\ufffd"),
+        ("\udcf0\udc9f", "\ufffd\ufffd"),
+        (r"\\ud83d \\\ud83d", "\\ud83d \\\ufffd"),
+    ],
+    ids=["half an emoji", "halves and a whole", "other escapes", "NUL", "cut UTF-8", "backslashes"],
+)
+@pytest.mark.parametrize("is_error", [False, True])
+def test_no_text_in_a_summary_changes_the_verdict_or_cuts_the_rest(written, read, is_error):
+    result = {**RESULT, "is_error": is_error, "result": "a@z", "input": {"@": "@"}}
+    text = json.dumps(result, separators=(",", ":")).replace("@", written)
+    report = job("--test", "true", "shell", "-c", "cat", input=text, errors="surrogateescape")
+    assert report["summary"] == f"a{read}z"
+    assert outcome(report) == ((False, "failed", "skipped") if is_error else (True, *["passed"] * 2))
+
+
 def test_a_profile_can_require_a_result_line():
     world.profile("strict", "program = /bin/sh\njob_result = required\n")
     assert outcome(job("strict", "-c", "echo fine")) == (False, "failed", "skipped")
