@@ -51,7 +51,8 @@ int main(int argc, char **argv) {
     }
     const char *name = argv[1];
     if (text_is(name, "help") && argc > 2) {
-        name = argv[1] = argv[2];
+        name = argv[2];
+        argv[1] = argv[2];
         argv[2] = "--help";
     }
     if (text_is(name, "--help") || text_is(name, "-h") || text_is(name, "help"))

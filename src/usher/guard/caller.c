@@ -23,8 +23,9 @@ static bool watch_parent(struct pollfd *watch, struct error *error) {
     if (getppid() != parent)
         return error_set(error, ERROR_SYSTEM,
                          "the caller ended before the run began; run it again");
-    return watch->fd >= 0 ||
-           error_set(error, ERROR_SYSTEM, "cannot watch the caller: %m; use --lifeline");
+    if (watch->fd < 0)
+        return error_set(error, ERROR_SYSTEM, "cannot watch the caller: %m; use --lifeline");
+    return true;
 }
 
 bool caller_watch(int lifeline, struct pollfd *watch, struct error *error) {
@@ -35,11 +36,13 @@ bool caller_watch(int lifeline, struct pollfd *watch, struct error *error) {
         return error_set(error, ERROR_USAGE,
                          "--lifeline %d is not a pipe or a socket; pass one that the caller holds",
                          lifeline);
-    // What comes on stdin is the harness's, so there only the writer's leaving is watched.
-    *watch = (struct pollfd){.fd = fcntl(lifeline, F_DUPFD_CLOEXEC, 0),
-                             .events = lifeline == STDIN_FILENO ? POLLRDHUP : POLLRDHUP | POLLIN};
-    return watch->fd >= 0 ||
-           error_set(error, ERROR_SYSTEM, "cannot watch the lifeline: %m; raise nofile");
+    *watch = (struct pollfd){.fd = fcntl(lifeline, F_DUPFD_CLOEXEC, 0), .events = POLLRDHUP};
+    if (watch->fd < 0)
+        return error_set(error, ERROR_SYSTEM, "cannot watch the lifeline: %m; raise nofile");
+    // What comes on stdin is the harness's. On any other lifeline it is read and thrown away.
+    if (lifeline != STDIN_FILENO)
+        watch->events |= POLLIN;
+    return true;
 }
 
 // The parent stands in for stdin, which the harness shares and where every byte would be a wake-up.
@@ -56,7 +59,9 @@ void caller_wake_up(int lifeline, bool on) {
 
 bool caller_is_gone(const struct pollfd *watch) {
     char ignored[512];
-    if (watch->revents != POLLIN || !(watch->events & POLLRDHUP))
+    bool is_lifeline = watch->events & POLLRDHUP;
+    bool has_only_data = is_lifeline && watch->revents == POLLIN;
+    if (!has_only_data)
         return watch->revents != 0;
     ssize_t size = read(watch->fd, ignored, sizeof ignored);
     return size == 0 || (size < 0 && errno != EAGAIN);

@@ -1,5 +1,7 @@
 #include "usher/guard/job_control.h"
 
+#include "lib/base/process.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
@@ -22,15 +24,19 @@ void job_control_resume(struct terminal *terminal, const struct child *child) {
 
 // False if the kernel ignored the stop, as it does in a group that no shell could continue.
 static bool stop_until_continued(pid_t whom, int signal) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, signal);
+    sigset_t stop = process_signal_set(signal);
+    sigset_t go_on = process_signal_set(SIGCONT);
     kill(whom, signal);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
-    sigemptyset(&set);
-    sigaddset(&set, SIGCONT);
-    return sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGCONT;
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    return sigtimedwait(&go_on, NULL, &(struct timespec){0}) == SIGCONT;
+}
+
+// Unless usher alone was asked to, the whole job stops, or a script around usher would go on
+// waiting for it. Never with SIGSTOP, which the others in the job could not refuse.
+static bool stop_too(int signal, bool asked) {
+    const pid_t whole_job = 0;
+    return stop_until_continued(asked ? getpid() : whole_job, signal == SIGSTOP ? SIGTSTP : signal);
 }
 
 bool job_control_suspended(struct terminal *terminal, const struct child *child, int signal,
@@ -44,13 +50,13 @@ bool job_control_suspended(struct terminal *terminal, const struct child *child,
     }
     if (terminal->outer >= 0)
         relay_settle(&terminal->relay);
-    terminal->wanted = terminal->wanted || wants_terminal;
-    if (!wants_terminal || asked || !terminal_is_foreground(terminal)) {
+    if (wants_terminal)
+        terminal->wanted = true;
+    bool can_have_it_now = wants_terminal && terminal_is_foreground(terminal);
+    if (asked || !can_have_it_now) {
         terminal_detach(terminal);
-        // The whole job stops, or a script around usher would go on waiting for it. Never with
-        // SIGSTOP, which the others in it could not refuse.
-        if (!stop_until_continued(asked ? getpid() : 0, signal == SIGSTOP ? SIGTSTP : signal) &&
-            wants_terminal && !terminal_is_foreground(terminal))
+        bool stopped = stop_too(signal, asked);
+        if (!stopped && wants_terminal && !terminal_is_foreground(terminal))
             return false;
     }
     job_control_resume(terminal, child);

@@ -19,8 +19,10 @@ static int reopen(int fd) {
     const int flags = O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
     AUTO_FREE char *path = text_format("/proc/self/fd/%d", fd);
     unsigned number;
-    bool is_master = ioctl(fd, TIOCGPTN, &number) == 0; // reopening one would make a new pty
-    int own = is_master ? -1 : open(tcgetsid(fd) == getsid(0) ? "/dev/tty" : path, flags);
+    bool is_master = ioctl(fd, TIOCGPTN, &number) == 0;
+    int own = -1;
+    if (!is_master) // reopening one would make a new pty
+        own = open(tcgetsid(fd) == getsid(0) ? "/dev/tty" : path, flags);
     return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
@@ -39,9 +41,11 @@ static bool open_pty(struct terminal *terminal) {
     if (terminal->master < 0 || unlockpt(terminal->master) != 0)
         return false;
     terminal->slave = ioctl(terminal->master, TIOCGPTPEER, flags);
-    return terminal->slave >= 0 && fchmod(terminal->slave, 0600) == 0 &&
-           tcgetattr(terminal->outer, &terminal->copied) == 0 &&
-           tcsetattr(terminal->slave, TCSANOW, &terminal->copied) == 0;
+    if (terminal->slave < 0 || fchmod(terminal->slave, 0600) != 0)
+        return false;
+    if (tcgetattr(terminal->outer, &terminal->copied) != 0)
+        return false;
+    return tcsetattr(terminal->slave, TCSANOW, &terminal->copied) == 0;
 }
 
 bool terminal_open(struct terminal *terminal, bool logged, struct error *error) {
@@ -66,8 +70,11 @@ bool terminal_open(struct terminal *terminal, bool logged, struct error *error) 
 bool terminal_is(const struct terminal *terminal, int fd) {
     unsigned ours;
     unsigned theirs;
-    return terminal->outer >= 0 && isatty(fd) && ioctl(terminal->outer, TIOCGDEV, &ours) == 0 &&
-           ioctl(fd, TIOCGDEV, &theirs) == 0 && ours == theirs;
+    if (terminal->outer < 0 || !isatty(fd))
+        return false;
+    if (ioctl(terminal->outer, TIOCGDEV, &ours) != 0 || ioctl(fd, TIOCGDEV, &theirs) != 0)
+        return false;
+    return ours == theirs;
 }
 
 bool terminal_has_job_control(const struct terminal *terminal) {
@@ -75,8 +82,9 @@ bool terminal_has_job_control(const struct terminal *terminal) {
 }
 
 bool terminal_is_foreground(const struct terminal *terminal) {
-    return terminal->outer >= 0 && !terminal->hung_up &&
-           (!terminal_has_job_control(terminal) || tcgetpgrp(terminal->outer) == getpgrp());
+    if (terminal->outer < 0 || terminal->hung_up)
+        return false;
+    return !terminal_has_job_control(terminal) || tcgetpgrp(terminal->outer) == getpgrp();
 }
 
 void terminal_copy_size(const struct terminal *terminal) {
@@ -103,19 +111,21 @@ static void take_typed_lines(struct terminal *terminal) {
     }
 }
 
+static bool has_modes(int fd, const struct termios *modes) {
+    struct termios now;
+    return tcgetattr(fd, &now) == 0 && same_modes(&now, modes);
+}
+
 // A run that started in the background copied the modes of the shell's line editor.
 static void refresh_pty_modes(struct terminal *terminal) {
-    struct termios now;
-    if (!same_modes(&terminal->saved, &terminal->copied) && tcgetattr(terminal->slave, &now) == 0 &&
-        same_modes(&now, &terminal->copied))
+    bool are_stale = !same_modes(&terminal->saved, &terminal->copied);
+    if (are_stale && has_modes(terminal->slave, &terminal->copied))
         tcsetattr(terminal->slave, TCSANOW, &terminal->saved);
     terminal->copied = terminal->saved;
 }
 
 static bool is_still_raw(const struct terminal *terminal) {
-    struct termios now;
-    return terminal->attached && tcgetattr(terminal->outer, &now) == 0 &&
-           same_modes(&now, &terminal->raw);
+    return terminal->attached && has_modes(terminal->outer, &terminal->raw);
 }
 
 void terminal_attach(struct terminal *terminal) {
@@ -143,32 +153,45 @@ void terminal_detach(struct terminal *terminal) {
     terminal->attached = false;
 }
 
+static bool listens(const struct terminal *terminal) {
+    if (terminal->attached)
+        return terminal->key_count < sizeof terminal->keys;
+    return terminal->is_input && !terminal->look_again;
+}
+
 void terminal_watch(const struct terminal *terminal, struct pollfd fds[2]) {
-    bool listens = terminal->attached ? terminal->key_count < sizeof terminal->keys
-                                      : terminal->is_input && !terminal->look_again;
-    fds[0] = (struct pollfd){terminal->hung_up ? -1 : terminal->outer, listens ? POLLIN : 0, 0};
-    fds[1] = (struct pollfd){terminal->key_count > 0 ? terminal->master : -1, POLLOUT, 0};
+    fds[0] = fds[1] = (struct pollfd){.fd = -1};
+    if (!terminal->hung_up)
+        fds[0] = (struct pollfd){.fd = terminal->outer, .events = listens(terminal) ? POLLIN : 0};
+    if (terminal->key_count > 0)
+        fds[1] = (struct pollfd){.fd = terminal->master, .events = POLLOUT};
+}
+
+// `role` is VINTR or VQUIT.
+static bool sends_signal(const struct termios *modes, int role, cc_t key) {
+    return (modes->c_lflag & ISIG) && key != _POSIX_VDISABLE && modes->c_cc[role] == key;
 }
 
 // Without usher, Ctrl-C would also reach the script or the pipeline that usher is part of. Only the
 // caller's own keys count, since the member can set the pty's.
-static void share_signal_keys(const struct terminal *terminal, const char *keys, size_t count) {
-    static const int pairs[][2] = {{VINTR, SIGINT}, {VQUIT, SIGQUIT}};
+static void share_signal_key(const struct terminal *terminal, int role, int signal,
+                             const char *keys, size_t count) {
+    cc_t key = terminal->saved.c_cc[role];
     struct termios inner;
-    for (size_t i = 0; i < COUNT(pairs); i++) {
-        cc_t key = terminal->saved.c_cc[pairs[i][0]];
-        if (key != _POSIX_VDISABLE && memchr(keys, key, count) && terminal->saved.c_lflag & ISIG &&
-            terminal_has_job_control(terminal) && tcgetattr(terminal->slave, &inner) == 0 &&
-            inner.c_lflag & ISIG && inner.c_cc[pairs[i][0]] == key)
-            kill(0, pairs[i][1]);
-    }
+    if (!sends_signal(&terminal->saved, role, key) || !memchr(keys, key, count))
+        return;
+    if (!terminal_has_job_control(terminal) || tcgetattr(terminal->slave, &inner) != 0)
+        return;
+    if (sends_signal(&inner, role, key))
+        kill(0, signal);
 }
 
 static void read_keys(struct terminal *terminal) {
     char *keys = terminal->keys + terminal->key_count;
     ssize_t size = read(terminal->outer, keys, sizeof terminal->keys - terminal->key_count);
     if (size > 0) {
-        share_signal_keys(terminal, keys, (size_t)size);
+        share_signal_key(terminal, VINTR, SIGINT, keys, (size_t)size);
+        share_signal_key(terminal, VQUIT, SIGQUIT, keys, (size_t)size);
         terminal->key_count += (size_t)size;
     } else if (size < 0 && errno != EAGAIN) { // put in the background with no signal
         terminal->attached = false;
@@ -193,8 +216,9 @@ static bool input_is_unclaimed(struct terminal *terminal, bool arrived) {
     if (!terminal->look_again || process_clock_ms() < terminal->look_again)
         return false;
     terminal->look_again = 0;
-    return terminal_is_foreground(terminal) && tcgetattr(terminal->outer, &modes) == 0 &&
-           modes.c_lflag & ICANON && has_input(terminal);
+    if (!terminal_is_foreground(terminal) || tcgetattr(terminal->outer, &modes) != 0)
+        return false;
+    return (modes.c_lflag & ICANON) && has_input(terminal);
 }
 
 bool terminal_serve(struct terminal *terminal, const struct pollfd fds[2]) {

@@ -51,7 +51,8 @@ static int read_events(int fd) {
     int status = UNDECIDED;
     if (pread(fd, text, sizeof text - 1, lseek(fd, 0, SEEK_CUR)) <= 0)
         return status;
-    for (char *rest = text; status == UNDECIDED && strchr(rest, '\n');) {
+    char *rest = text;
+    while (status == UNDECIDED && strchr(rest, '\n')) {
         json_t *event = json_loads(strsep(&rest, "\n"), 0, NULL);
         status = status_from(event);
         json_decref(event);
@@ -59,33 +60,45 @@ static int read_events(int fd) {
     return status;
 }
 
-// The lock is tried first, so that what the run wrote before it ended is not missed.
-static int look(int fd) {
+// A run deletes the file, and holds its lock until it ends.
+static bool has_ended(int fd) {
     struct stat status;
-    bool ended =
-        fstat(fd, &status) == 0 && status.st_nlink == 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
+    if (fstat(fd, &status) != 0 || status.st_nlink > 0)
+        return false;
+    return flock(fd, LOCK_SH | LOCK_NB) == 0;
+}
+
+static int look(int fd) {
+    bool ended = has_ended(fd); // first, so that what the run wrote before it ended is not missed
     int result = read_events(fd);
     if (result == UNDECIDED && ended)
         return give_up("the launch was killed, or its file deleted; stage it again", EXIT_REFUSED);
     return result;
 }
 
+// False if a run has taken the file already.
+static bool withdraw(const struct stage_file *file) {
+    return unlinkat(file->folder, file->name, 0) == 0;
+}
+
 int await_launch(const struct stage_file *file, long long limit_ms) {
     long long deadline = process_clock_ms() + limit_ms;
     sigset_t signals;
-    int status;
     await_signals(&signals);
-    while ((status = look(file->fd)) == UNDECIDED) {
+    for (;;) {
+        int status = look(file->fd);
+        if (status != UNDECIDED)
+            return status;
         int signal = sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = LOOK_NS});
-        long long late = process_clock_ms() - deadline;
-        bool withdrawn = (signal > 0 || late >= 0) && unlinkat(file->folder, file->name, 0) == 0;
-        if (signal > 0)
+        if (signal > 0) {
+            withdraw(file);
             return 128 + signal;
-        if (withdrawn)
+        }
+        long long late_ms = process_clock_ms() - deadline;
+        if (late_ms >= 0 && withdraw(file))
             return give_up("the line was not run in time; check that it reached a shell",
                            EXIT_TIMED_OUT);
-        if (late > START_WAIT_MS)
+        if (late_ms > START_WAIT_MS)
             return give_up("the launch is still starting; look at its terminal", EXIT_TIMED_OUT);
     }
-    return status;
 }

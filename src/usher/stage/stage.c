@@ -44,21 +44,36 @@ static bool check_options(const struct run_options *options, long long *wait_ms,
     if (options->wait && (options->exec || options->dry_run))
         return refuse(error, "--wait needs a guarded run to tell of the start; leave out %s",
                       options->exec ? "--exec" : "--dry-run");
-    return run_env_check(options, error) &&
-           (!options->wait || duration_parse("--wait", options->wait, wait_ms, error));
+    if (!run_env_check(options, error))
+        return false;
+    if (options->wait)
+        return duration_parse("--wait", options->wait, wait_ms, error);
+    return true;
 }
 
-// Absolute, and without a last "/" or "/." that would make the kernel follow a link.
-static char *choose_folder(const char *typed) {
+static char *default_folder(void) {
     const char *runtime = getenv("XDG_RUNTIME_DIR");
-    AUTO_FREE char *cwd = typed && *typed != '/' ? getcwd(NULL, 0) : NULL;
-    if (!typed)
-        return runtime && *runtime == '/' && access(runtime, W_OK) == 0
-                   ? text_format("%s/usher", runtime)
-                   : text_format("/tmp/usher-%u", geteuid());
-    char *path = cwd ? text_format("%s/%s", cwd, typed) : text_copy(typed);
-    for (char *last; (last = strrchr(path, '/')) > path && (!last[1] || text_is(last, "/."));)
+    if (runtime && *runtime == '/' && access(runtime, W_OK) == 0)
+        return text_format("%s/usher", runtime);
+    return text_format("/tmp/usher-%u", geteuid());
+}
+
+// A last "/" or "/." would make the kernel follow a link.
+static void trim_folder(char *path) {
+    char *last = strrchr(path, '/');
+    while (last && last > path && (text_is(last, "/") || text_is(last, "/."))) {
         *last = '\0';
+        last = strrchr(path, '/');
+    }
+}
+
+// Absolute, unless the cwd cannot be found.
+static char *choose_folder(const char *typed) {
+    if (!typed)
+        return default_folder();
+    AUTO_FREE char *cwd = *typed == '/' ? NULL : getcwd(NULL, 0);
+    char *path = cwd ? text_format("%s/%s", cwd, typed) : text_copy(typed);
+    trim_folder(path);
     return path;
 }
 
@@ -87,7 +102,9 @@ static bool open_folder(const char *path, int *fd, struct error *error) {
         return refuse(error, "%s is a link, or not a folder of your own; give another --dir", path);
     if (status.st_mode & (S_IWGRP | S_IWOTH))
         return refuse(error, "others can write to %s; give another --dir", path);
-    return fchmod(*fd, 0700) == 0 || refuse(error, "cannot chmod %s: %m; give another --dir", path);
+    if (fchmod(*fd, 0700) != 0)
+        return refuse(error, "cannot chmod %s: %m; give another --dir", path);
+    return true;
 }
 
 static bool write_file(const struct run_options *options, struct stage_file *file,
@@ -100,15 +117,22 @@ static bool write_file(const struct run_options *options, struct stage_file *fil
     list_add_all(&words, options->launch.args);
     AUTO_FREE char *bytes = staged_format(&words, options->wait, &size);
     file->fd = openat(file->folder, file->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return (file->fd >= 0 && fchmod(file->fd, 0600) == 0 && write_all(file->fd, bytes, size)) ||
-           error_set(error, ERROR_SYSTEM, "cannot write the staged file: %m; check free space");
+    if (file->fd < 0 || fchmod(file->fd, 0600) != 0 || !write_all(file->fd, bytes, size))
+        return error_set(error, ERROR_SYSTEM, "cannot write the staged file: %m; check free space");
+    return true;
 }
 
 // stdout is then let go, so that a reader who waits for its end has the line at once.
 static bool print_line(const char *line, struct error *error) {
     AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    return (write_all(STDOUT_FILENO, line, strlen(line)) && dup2(null, STDOUT_FILENO) >= 0) ||
-           error_set(error, ERROR_OUTPUT_FAILED, "cannot print the line: %m; check stdout");
+    if (!write_all(STDOUT_FILENO, line, strlen(line)) || dup2(null, STDOUT_FILENO) < 0)
+        return error_set(error, ERROR_OUTPUT_FAILED, "cannot print the line: %m; check stdout");
+    return true;
+}
+
+static bool can_be_typed(const char *path, const char *line) {
+    AUTO_FREE char *escaped = text_escape(path, "");
+    return *path == '/' && text_is(path, escaped) && strlen(line) <= LONGEST_LINE;
 }
 
 static bool stage(const struct run_options *options, struct stage_file *file, struct error *error) {
@@ -118,18 +142,18 @@ static bool stage(const struct run_options *options, struct stage_file *file, st
     file->name = text_format("%016" PRIx64, token);
     AUTO_FREE char *folder = choose_folder(options->dir);
     AUTO_FREE char *path = text_format("%s/%s", folder, file->name);
-    AUTO_FREE char *escaped = text_escape(path, "");
     AUTO_FREE char *line = line_for(path);
-    if (*folder != '/' || (options->dir && !*options->dir) || strlen(line) > LONGEST_LINE ||
-        !text_is(path, escaped))
+    bool is_empty = options->dir && !*options->dir;
+    if (is_empty || !can_be_typed(path, line))
         return refuse(error, "the folder's name cannot be typed; give a short, plain --dir");
     if (!open_folder(folder, &file->folder, error))
         return false;
-    if (write_file(options, file, error) && print_line(line, error))
-        return true;
-    if (file->fd >= 0)
+    bool staged = write_file(options, file, error);
+    if (staged)
+        staged = print_line(line, error);
+    if (!staged && file->fd >= 0)
         unlinkat(file->folder, file->name, 0);
-    return false;
+    return staged;
 }
 
 int command_stage(int argc, char **argv) {
@@ -144,7 +168,9 @@ int command_stage(int argc, char **argv) {
         return options_print(help);
     await_signals(&signals);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    if (!check_options(&options, &wait_ms, &error) || !stage(&options, &file, &error))
+    if (!check_options(&options, &wait_ms, &error))
+        report_failure(&error);
+    if (!stage(&options, &file, &error))
         report_failure(&error);
     return options.wait ? await_launch(&file, wait_ms) : EXIT_SUCCESS;
 }

@@ -12,8 +12,12 @@
 #define MAGIC "usher-stage 1"
 #define refuse(error, ...) error_set(error, ERROR_USAGE, __VA_ARGS__)
 
+// The places of the words ahead of the command line.
 enum {
-    HEAD_WORDS = 3
+    WORD_MAGIC,
+    WORD_WAITS,
+    WORD_COUNT,
+    HEAD_WORDS
 };
 
 char *staged_format(const struct list *words, bool waits, size_t *size) {
@@ -25,18 +29,24 @@ char *staged_format(const struct list *words, bool waits, size_t *size) {
     return allocated(fclose(out) == 0 ? bytes : NULL);
 }
 
+static bool is_whole(const struct list *all) {
+    id_t count;
+    if (all->count <= HEAD_WORDS || !name_to_id(all->items[WORD_COUNT], &count))
+        return false;
+    return count == all->count - HEAD_WORDS && text_is(all->items[HEAD_WORDS], "run");
+}
+
 bool staged_parse(const char *bytes, size_t size, struct list *words, bool *waits,
                   struct error *error) {
     AUTO_LIST struct list all = {0};
-    id_t count;
     if (size < sizeof MAGIC || memcmp(bytes, MAGIC, sizeof MAGIC) != 0)
         return refuse(error, "that file is not from usher stage; give the line that it printed");
-    for (size_t at = 0; bytes[size - 1] == '\0' && at < size; at += strlen(bytes + at) + 1)
-        list_add(&all, bytes + at);
-    if (all.count <= HEAD_WORDS || !name_to_id(all.items[2], &count) ||
-        count != all.count - HEAD_WORDS || !text_is(all.items[HEAD_WORDS], "run"))
+    if (bytes[size - 1] == '\0')
+        for (size_t at = 0; at < size; at += strlen(bytes + at) + 1)
+            list_add(&all, bytes + at);
+    if (!is_whole(&all))
         return refuse(error, "the staged file is not whole; stage the launch again");
-    *waits = text_is(all.items[1], "wait");
+    *waits = text_is(all.items[WORD_WAITS], "wait");
     list_add_all(words, all.items + HEAD_WORDS);
     return true;
 }
@@ -57,9 +67,9 @@ bool staged_claim(const char *path, struct list *words, int *listener, struct er
     const char *name = slash ? slash + 1 : path;
     AUTO_FREE char *above = text_format("%.*s.", (int)(name - path), path);
     AUTO_CLOSE int folder = open(above, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int fd =
-        folder < 0 ? -1
-                   : openat(folder, name, O_RDWR | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    if (folder < 0)
+        return is_gone(path, error);
+    AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
     bool waits;
     size_t size = 0;
     if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0)
@@ -71,7 +81,10 @@ bool staged_claim(const char *path, struct list *words, int *listener, struct er
         return false;
     if (unlinkat(folder, name, 0) != 0)
         return is_gone(path, error);
-    // A copy of the descriptor shares its lock.
-    return !waits || (*listener = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0 ||
-           error_set(error, ERROR_SYSTEM, "cannot keep %s open: %m; raise nofile", path);
+    if (!waits)
+        return true;
+    *listener = fcntl(fd, F_DUPFD_CLOEXEC, 0); // a copy shares the lock
+    if (*listener < 0)
+        return error_set(error, ERROR_SYSTEM, "cannot keep %s open: %m; raise nofile", path);
+    return true;
 }
