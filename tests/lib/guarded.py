@@ -1,6 +1,7 @@
 """A guarded run with its events, for the tests of the guard."""
 
 import contextlib
+import fcntl
 import json
 import os
 import subprocess
@@ -11,6 +12,12 @@ import world
 
 # The member None is the owner, whose account has the name "owner".
 EITHER = pytest.mark.parametrize("member", ["alice", None], ids=["member", "owner"])
+
+
+def full_pipe():
+    """Its two ends, and how many bytes fill it."""
+    reader, writer = os.pipe()
+    return reader, writer, os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
 
 
 def root_phases():

@@ -3,6 +3,7 @@
 #include "lib/base/process.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/job_control.h"
+#include "usher/guard/keeper_care.h"
 
 #include <sys/socket.h>
 
@@ -49,10 +50,15 @@ static enum event_kind carry_out(struct guard *guard, const struct action *actio
     case ACTION_RESUME:
         job_control_resume(&guard->streams.terminal, &guard->child);
         break;
+    case ACTION_WAKE_KEEPER:
+        kill(guard->child.pid, SIGCONT);
+        break;
     case ACTION_TERMINATE:
+        keeper_care_hasten(guard->child.pid);
         launch_order(&guard->child, KEEPER_STOP, 0);
         break;
     case ACTION_KILL:
+        keeper_care_hasten(guard->child.pid);
         shutdown(guard->child.control, SHUT_WR);
         break;
     case ACTION_DRAIN:

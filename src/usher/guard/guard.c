@@ -1,10 +1,11 @@
 #include "usher/guard/guard.h"
 
 #include "lib/base/cleanup.h"
-#include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "usher/guard/actions.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/loop.h"
+#include "usher/run/waiting.h"
 
 enum {
     MAX_REPORT_BYTES = 16 * 1024
@@ -13,19 +14,21 @@ enum {
 static bool begin(struct guard *guard, struct error *error) {
     const struct guard_options *options = guard->options;
     struct terminal *terminal = &guard->streams.terminal;
-    guard->machine = machine_begin(process_clock_ms(), options->timeout_ms, options->grace_ms);
+    guard->machine = machine_begin(options->began, options->timeout_ms, options->grace_ms);
     if (!caller_watch(options->lifeline, &guard->caller, error))
         return false;
-    if (!streams_open(&guard->streams, options->log, error))
+    if (!streams_open(&guard->streams, guard->launch, options, error))
         return false;
     if (!signals_catch(&guard->signals, error))
         return false;
     if (!launch_spawn(guard->launch, guard->streams.stdio, terminal->slave, &guard->child, error))
         return false;
     guard->records = (struct records){.fd = guard->child.reports, .limit = MAX_REPORT_BYTES};
-    if (options->timeout_ms)
-        signals_wake_after(guard->machine.deadline);
-    streams_hand_over(&guard->streams);
+    waiting_wake_after(guard->machine.deadline);
+    if (!streams_hand_over(&guard->streams, &guard->fault)) {
+        actions_react(guard, (struct event){.kind = EVENT_FAULT});
+        return true;
+    }
     // The terminal stays as it is until the harness has started, so an early Ctrl-C is not lost.
     if (terminal->wanted && terminal_is_foreground(terminal))
         launch_order(&guard->child, KEEPER_FOREGROUND, true);
@@ -46,6 +49,14 @@ static void warn_of_losses(struct guard *guard) {
                            "the last output was dropped, since nobody read it after the stop");
 }
 
+// A step may bring its own way out.
+static void explain_stall(const char *step, struct error *error) {
+    if (!step)
+        step = "starting; check the machine's load and its disks";
+    const char *way_out = strstr(step, "; ") ? "" : "; check what that waits for, and try again";
+    error_format(error, ERROR_STALLED, "the launch is stuck while %s%s", step, way_out);
+}
+
 static bool conclude(struct guard *guard, struct error *error) {
     switch (guard->verdict) {
     case VERDICT_EXITED:
@@ -56,6 +67,9 @@ static bool conclude(struct guard *guard, struct error *error) {
         break;
     case VERDICT_REFUSED:
         records_error(&guard->records.whole, error);
+        break;
+    case VERDICT_STALLED:
+        explain_stall(guard->step, error);
         break;
     case VERDICT_KEEPER_LOST:
         error_format(error, ERROR_KEEPER_LOST,
@@ -83,7 +97,9 @@ bool guard_run(const struct launch *launch, const struct guard_options *options,
     bool ran = conclude(&guard, error);
     *end = guard.machine.end;
     end->confined = guard.confined;
-    if (end->reason == END_EXIT)
-        backlog_finish(&guard.notices, guard.verdict != VERDICT_FAULT);
+    if (end->reason == END_EXIT && guard.verdict == VERDICT_FAULT)
+        backlog_finish_soon(&guard.notices);
+    else if (end->reason == END_EXIT)
+        backlog_finish(&guard.notices, end->timeout_at);
     return ran;
 }

@@ -5,11 +5,12 @@
 #include "usher/run/events.h"
 
 struct guard_options {
+    long long began;      // when the timeout started to count
     long long timeout_ms; // 0 for none
     long long grace_ms;
     int lifeline; // -1 to watch the parent
     bool keep_background;
-    const char *log; // NULL for stdout and stderr
+    int log; // a descriptor for both outputs, or -1
 };
 
 // Runs to the end, writing the events that come before the last. It takes over the process's

@@ -5,9 +5,8 @@
 #include "usher/guard/actions.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/job_control.h"
-
-#include <limits.h>
-#include <sys/wait.h>
+#include "usher/guard/keeper_care.h"
+#include "usher/run/waiting.h"
 
 enum watched {
     KEEPER,
@@ -35,6 +34,8 @@ static void take_record(struct guard *guard, const char *record) {
         events_provisioned(guard->launch->harness);
     else if (*record == RECORD_RESTRICTION && text_is(text, "confine"))
         guard->confined = true;
+    else if (*record == RECORD_STEP)
+        guard->step = text;
     else if (*record == RECORD_ERROR)
         tell(guard, EVENT_REFUSED);
 }
@@ -74,7 +75,7 @@ static void hear_keeper(struct guard *guard) {
     if (event.kind == EVENT_NONE)
         return;
     if (event.kind != EVENT_SUSPENDED)
-        waitpid(guard->child.pid, NULL, 0); // it is exiting
+        keeper_care_reap(guard->child.pid);
     hear_driver(guard); // the harness can stop or end before usher has seen it start
     actions_react(guard, event);
 }
@@ -106,16 +107,10 @@ static void watch(const struct guard *guard, struct pollfd fds[WATCHED]) {
     streams_watch(&guard->streams, &fds[PIPES]);
 }
 
-static int poll_timeout(const struct guard *guard, long long now) {
-    long long next = guard->machine.deadline;
-    long long look = machine_has_harness(&guard->machine) ? guard->streams.terminal.look_again : 0;
-    if (look && (!next || look < next))
-        next = look;
-    if (!next)
-        return -1;
-    if (next < now)
-        return 0;
-    return next - now > INT_MAX ? INT_MAX : (int)(next - now);
+static long long next_deadline(const struct guard *guard) {
+    if (!machine_has_harness(&guard->machine))
+        return guard->machine.deadline;
+    return waiting_earlier(guard->machine.deadline, guard->streams.terminal.look_again);
 }
 
 static void serve(struct guard *guard, const struct pollfd fds[WATCHED]) {
@@ -151,7 +146,7 @@ void loop_run(struct guard *guard) {
         // usher is held up in between.
         long long now = process_clock_ms();
         watch(guard, fds);
-        poll(fds, WATCHED, poll_timeout(guard, now));
+        poll(fds, WATCHED, waiting_poll_ms(next_deadline(guard), now));
         serve(guard, fds);
         tell_if_output_is_done(guard);
         actions_react(guard, (struct event){.kind = EVENT_CLOCK, .now = now});

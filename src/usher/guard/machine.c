@@ -8,8 +8,11 @@ struct step {
 };
 
 struct machine machine_begin(long long now, long long timeout_ms, long long grace_ms) {
-    return (struct machine){
-        .began = now, .deadline = timeout_ms ? now + timeout_ms : 0, .grace_ms = grace_ms};
+    struct machine machine = {.began = now, .grace_ms = grace_ms};
+    if (timeout_ms)
+        machine.deadline = now + timeout_ms;
+    machine.end.timeout_at = machine.deadline;
+    return machine;
 }
 
 bool machine_has_harness(const struct machine *machine) {
@@ -80,6 +83,8 @@ static enum verdict judge(const struct machine *machine) {
         return VERDICT_FAULT;
     if (machine->refused)
         return VERDICT_REFUSED;
+    if (machine->stalled)
+        return VERDICT_STALLED;
     if (machine->harness && !machine->tree_ended)
         return VERDICT_KEEPER_LOST;
     if (!machine->started && !machine->abort_signal)
@@ -127,6 +132,11 @@ static void on_keeper_ended(const struct step *step, const struct event *event) 
     drain(step);
 }
 
+static void on_keeper_paused(const struct step *step) {
+    if (step->machine->phase < PHASE_DRAINING)
+        act(step, (struct action){.kind = ACTION_WAKE_KEEPER});
+}
+
 static void pass_on(const struct step *step, int signal, bool from_terminal) {
     if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
         step->machine->asked_to_suspend = true;
@@ -168,6 +178,7 @@ static void on_clock(const struct step *step) {
     } else if (machine->phase == PHASE_STOPPING) {
         kill_tree(step);
     } else if (machine->phase == PHASE_KILLING) {
+        machine->stalled = !machine->harness;
         drain(step);
     } else {
         machine->end.truncated = true;
@@ -175,10 +186,8 @@ static void on_clock(const struct step *step) {
     }
 }
 
-static void on_event(const struct step *step, const struct event *event) {
+static void on_launch_event(const struct step *step, const struct event *event) {
     switch (event->kind) {
-    case EVENT_NONE:
-        break;
     case EVENT_FORKED:
         on_forked(step, event->pid);
         break;
@@ -196,6 +205,16 @@ static void on_event(const struct step *step, const struct event *event) {
     case EVENT_KEEPER_GONE:
         on_keeper_ended(step, event);
         break;
+    case EVENT_KEEPER_PAUSED:
+        on_keeper_paused(step);
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_event(const struct step *step, const struct event *event) {
+    switch (event->kind) {
     case EVENT_SIGNAL:
         on_signal(step, event->signal, event->from_terminal);
         break;
@@ -218,6 +237,8 @@ static void on_event(const struct step *step, const struct event *event) {
     case EVENT_CLOCK:
         on_clock(step);
         break;
+    default:
+        on_launch_event(step, event);
     }
 }
 

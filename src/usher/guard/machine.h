@@ -32,6 +32,7 @@ enum event_kind {
     EVENT_SUSPENDED,     // `signal` has stopped the harness
     EVENT_TREE_ENDED,    // the keeper's last message, in `tree`
     EVENT_KEEPER_GONE,   // it has ended without that message
+    EVENT_KEEPER_PAUSED, // it may have been sent SIGSTOP
     EVENT_SIGNAL,        // usher was sent `signal`
     EVENT_CALLER_GONE,   // the parent has exited, or the lifeline has closed
     EVENT_HUNG_UP,       // the caller's terminal has closed
@@ -57,6 +58,7 @@ enum verdict {
     VERDICT_EXITED,
     VERDICT_FAULT,
     VERDICT_REFUSED,
+    VERDICT_STALLED, // after a stop, the root phase neither ended nor became the keeper
     VERDICT_KEEPER_LOST,
     VERDICT_CUT_SHORT, // the launch ended before the harness started, and nothing said why
 };
@@ -67,6 +69,7 @@ enum action_kind {
     ACTION_SIGNAL_GROUP, // pass it on to the harness's process group, as a terminal would
     ACTION_SUSPEND,      // stop usher too, since `signal` has stopped the harness
     ACTION_RESUME,       // let the harness go on
+    ACTION_WAKE_KEEPER,  // continue it
     ACTION_TERMINATE,    // have the keeper send TERM
     ACTION_KILL,         // have the keeper kill the tree
     ACTION_DRAIN,        // relay the output that is waiting, and no more
@@ -90,7 +93,7 @@ struct machine {
     long long began, grace_ms;
     long long deadline; // when EVENT_CLOCK ends this phase; 0 for never
     pid_t harness;      // 0 until the keeper has told
-    bool executed, started, refused, failed, tree_ended;
+    bool executed, started, refused, failed, stalled, tree_ended;
     bool asked_to_suspend;
     bool early_signals[NSIG]; // to pass on once the harness has started
     int abort_signal;         // what ended the run before the harness had started

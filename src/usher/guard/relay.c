@@ -25,10 +25,12 @@ static size_t undo_crlf(char *bytes, size_t size) {
 }
 
 static ssize_t splice_chunk(const struct relay *relay) {
-    ssize_t size;
-    while ((size = splice(relay->from, NULL, relay->to, NULL, CHUNK, 0)) < 0 && errno == EAGAIN)
+    for (;;) {
+        ssize_t size = splice(relay->from, NULL, relay->to, NULL, CHUNK, 0);
+        if (size >= 0 || errno != EAGAIN)
+            return size;
         poll(&(struct pollfd){.fd = relay->to, .events = POLLOUT}, 1, -1);
-    return size;
+    }
 }
 
 static ssize_t copy_chunk(const struct relay *relay, char *bytes) {
@@ -36,8 +38,9 @@ static ssize_t copy_chunk(const struct relay *relay, char *bytes) {
     if (size <= 0)
         return size;
     size_t kept = relay->undo_crlf ? undo_crlf(bytes, (size_t)size) : (size_t)size;
+    bool written = write_all(relay->to, bytes, kept);
     // After a hang-up the pty is still emptied, so that the harness can end without blocking.
-    return write_all(relay->to, bytes, kept) || relay->from_pty ? size : -1;
+    return written || relay->from_pty ? size : -1;
 }
 
 // The number of bytes moved; 0 at the end; -1 if a pty had none after all.
@@ -57,8 +60,12 @@ static void move_rest(struct relay *relay, char *bytes) {
     int waiting = PTY_HOLDS;
     if (!relay->from_pty && ioctl(relay->from, FIONREAD, &waiting) != 0)
         return;
-    for (ssize_t size; waiting > 0 && (size = move_chunk(relay, bytes)) > 0;)
+    while (waiting > 0) {
+        ssize_t size = move_chunk(relay, bytes);
+        if (size <= 0)
+            return;
         waiting -= (int)size;
+    }
 }
 
 void relay_watch(const struct relay *relay, struct pollfd fds[2]) {
@@ -66,17 +73,29 @@ void relay_watch(const struct relay *relay, struct pollfd fds[2]) {
     fds[1] = (struct pollfd){.fd = relay->from_pty ? -1 : relay->to}; // wakes if the reader leaves
 }
 
+// Waits for output and copies it. False when there will be no more, or nobody to read it.
+static bool relay_once(struct relay *relay, char *bytes) {
+    struct pollfd fds[] = {[2] = {.fd = relay->finish, .events = POLLIN}};
+    relay_watch(relay, fds);
+    if (poll(fds, COUNT(fds), -1) <= 0)
+        return false;
+    bool has_output = fds[0].revents & POLLIN;
+    bool reader_left = fds[1].revents;
+    bool must_finish = fds[2].revents;
+    if (reader_left)
+        return false;
+    if (must_finish) {
+        move_rest(relay, bytes);
+        return false;
+    }
+    return has_output && move_chunk(relay, bytes) != 0;
+}
+
 static void *run_relay(void *argument) {
     struct relay *relay = argument;
     char bytes[CHUNK];
-    struct pollfd fds[] = {[2] = {.fd = relay->finish, .events = POLLIN}};
-    relay_watch(relay, fds);
-    while (poll(fds, COUNT(fds), -1) > 0 && !fds[1].revents) {
-        if (fds[2].revents)
-            move_rest(relay, bytes);
-        if (fds[2].revents || !(fds[0].revents & POLLIN) || move_chunk(relay, bytes) == 0)
-            break;
-    }
+    while (relay_once(relay, bytes))
+        continue;
     // The harness's next write now gives SIGPIPE, as it would have without usher.
     if (!relay->from_pty)
         close(relay->from);
@@ -84,24 +103,32 @@ static void *run_relay(void *argument) {
     return NULL;
 }
 
-bool relay_start(struct relay *relay) {
-    struct stat target;
+bool relay_start_thread(void *(*run)(void *), void *argument) {
     pthread_t thread;
     pthread_attr_t small;
-    // Only between pipes: elsewhere splice holds the pipe's lock while it waits for the reader, and
-    // a harness that waits for that lock cannot be killed.
-    relay->splices = !relay->from_pty && fstat(relay->to, &target) == 0 && S_ISFIFO(target.st_mode);
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, (size_t)CHUNK * 4);
     pthread_attr_setdetachstate(&small, PTHREAD_CREATE_DETACHED);
-    errno = pthread_create(&thread, &small, run_relay, relay);
+    errno = pthread_create(&thread, &small, run, argument);
     pthread_attr_destroy(&small);
     return errno == 0;
 }
 
+bool relay_start(struct relay *relay) {
+    struct stat target;
+    // Only between pipes: elsewhere splice holds the pipe's lock while it waits for the reader, and
+    // a harness that waits for that lock cannot be killed.
+    relay->splices = !relay->from_pty && fstat(relay->to, &target) == 0 && S_ISFIFO(target.st_mode);
+    return relay_start_thread(run_relay, relay);
+}
+
+static bool is_behind(const struct relay *relay) {
+    struct pollfd output = {.fd = relay->from, .events = POLLIN};
+    return poll(&output, 1, 0) > 0 || relay->busy;
+}
+
 void relay_settle(const struct relay *relay) {
     long long deadline = process_clock_ms() + SETTLE_MS;
-    while ((poll(&(struct pollfd){.fd = relay->from, .events = POLLIN}, 1, 0) > 0 || relay->busy) &&
-           process_clock_ms() < deadline)
+    while (is_behind(relay) && process_clock_ms() < deadline)
         poll(NULL, 0, 1);
 }

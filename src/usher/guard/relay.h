@@ -23,5 +23,8 @@ void relay_watch(const struct relay *relay, struct pollfd fds[2]);
 
 bool relay_start(struct relay *relay);
 
+// A detached thread with a small stack. On failure errno is set.
+bool relay_start_thread(void *(*run)(void *), void *argument);
+
 // Waits a moment at most for what the harness has written so far to be copied.
 void relay_settle(const struct relay *relay);

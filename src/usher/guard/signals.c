@@ -32,18 +32,12 @@ struct event signals_take(const struct signals *signals) {
     struct signalfd_siginfo info;
     if (read(signals->fd, &info, sizeof info) != sizeof info)
         return (struct event){.kind = EVENT_NONE};
-    if (info.ssi_signo == SIGCHLD || is_from_usher(&info))
+    // Whatever it tells of: the SIGCHLD for a stop is lost while an earlier one is pending.
+    if (info.ssi_signo == SIGCHLD)
+        return (struct event){.kind = EVENT_KEEPER_PAUSED};
+    if (is_from_usher(&info))
         return (struct event){.kind = EVENT_NONE};
     return (struct event){.kind = EVENT_SIGNAL,
                           .signal = (int)info.ssi_signo,
                           .from_terminal = info.ssi_code == SI_KERNEL};
-}
-
-void signals_wake_after(long long deadline) {
-    long long wake_ms = deadline + 1;
-    struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    struct itimerspec when = {.it_value = {wake_ms / 1000, wake_ms % 1000 * 1000000}};
-    timer_t timer;
-    if (timer_create(CLOCK_MONOTONIC, &wake, &timer) == 0)
-        timer_settime(timer, TIMER_ABSTIME, &when, NULL);
 }

@@ -12,8 +12,5 @@ struct signals {
 
 MUST_CHECK bool signals_catch(struct signals *signals, struct error *error);
 
-// Call when `fd` is readable. Gives EVENT_SIGNAL, or EVENT_NONE for one that usher caused itself.
+// Call when `fd` is readable. Gives EVENT_NONE for a signal that usher caused itself.
 struct event signals_take(const struct signals *signals);
-
-// Continues usher just after `deadline`, so that a timeout also comes for a run that is suspended.
-void signals_wake_after(long long deadline);

@@ -17,6 +17,7 @@ struct guard {
     struct streams streams;
     struct records records; // from the root phase and the driver
     size_t records_seen;
+    const char *step;       // the last that the root phase told of
     struct backlog notices; // for stderr
     bool confined;
     struct error fault;   // the cause of EVENT_FAULT

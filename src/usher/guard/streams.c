@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 
 static bool cannot_relay(struct error *error) {
-    return error_set(error, ERROR_SYSTEM, "cannot relay the output: %m; raise nofile and nproc");
+    return error_set(error, ERROR_SYSTEM,
+                     "cannot relay input and output: %m; raise nofile and nproc");
 }
 
 static bool same_file(int fd, int other) {
@@ -35,8 +36,10 @@ static int add_pipe(struct streams *streams, int to) {
 static void route_outputs(struct streams *streams, int log) {
     const struct terminal *terminal = &streams->terminal;
     int *stdio = streams->stdio;
-    stdio[1] =
-        terminal->is_output ? terminal->slave : add_pipe(streams, log >= 0 ? log : STDOUT_FILENO);
+    if (terminal->is_output)
+        stdio[1] = terminal->slave;
+    else
+        stdio[1] = add_pipe(streams, log >= 0 ? log : STDOUT_FILENO);
     if (log >= 0 || same_file(STDOUT_FILENO, STDERR_FILENO))
         stdio[2] = stdio[1];
     else if (terminal_is(terminal, STDERR_FILENO))
@@ -45,25 +48,29 @@ static void route_outputs(struct streams *streams, int log) {
         stdio[2] = add_pipe(streams, STDERR_FILENO);
 }
 
-bool streams_open_log(const char *log, int *fd, struct error *error) {
-    *fd = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0600) : -1;
-    return !log || *fd >= 0 ||
-           error_set(error, ERROR_OUTPUT_FAILED,
-                     "cannot open the log %s: %m; give a file that the caller can write", log);
+static int route_input(struct streams *streams, bool for_member, bool keep_background) {
+    if (streams->terminal.is_input)
+        return streams->terminal.slave;
+    if (!keep_background)
+        return input_open(&streams->input, for_member);
+    if (for_member)
+        input_share_pipe();
+    return STDIN_FILENO;
 }
 
-bool streams_open(struct streams *streams, const char *log, struct error *error) {
-    int log_fd;
-    if (!streams_open_log(log, &log_fd, error) ||
-        !terminal_open(&streams->terminal, log != NULL, error))
+bool streams_open(struct streams *streams, const struct launch *launch,
+                  const struct guard_options *options, struct error *error) {
+    if (!terminal_open(&streams->terminal, options->log >= 0, error))
         return false;
-    streams->stdio[0] = streams->terminal.is_input ? streams->terminal.slave : STDIN_FILENO;
-    route_outputs(streams, log_fd);
+    streams->stdio[0] = route_input(streams, launch->member != NULL, options->keep_background);
+    route_outputs(streams, options->log);
+    if (streams->stdio[1] < 0 || streams->stdio[2] < 0)
+        return cannot_relay(error);
     streams->finish = eventfd(0, EFD_CLOEXEC);
     streams->done = eventfd(0, EFD_CLOEXEC);
-    return (streams->stdio[1] >= 0 && streams->stdio[2] >= 0 && streams->finish >= 0 &&
-            streams->done >= 0) ||
-           cannot_relay(error);
+    if (streams->finish < 0 || streams->done < 0)
+        return cannot_relay(error);
+    return true;
 }
 
 static bool start(struct streams *streams, struct relay *relay, struct error *error) {
@@ -75,16 +82,31 @@ static bool start(struct streams *streams, struct relay *relay, struct error *er
     return true;
 }
 
-void streams_hand_over(const struct streams *streams) {
+static bool start_input(struct streams *streams, struct error *error) {
+    struct input *input = &streams->input;
+    if (input->kind != INPUT_PIPE && input->kind != INPUT_SOCKET)
+        return true;
+    input->finish = streams->finish;
+    input->done = streams->done;
+    if (!input_start(input))
+        return cannot_relay(error);
+    streams->running++;
+    return true;
+}
+
+bool streams_hand_over(struct streams *streams, struct error *error) {
     const int *stdio = streams->stdio;
     // So that the writer notices when the harness closes its stdin.
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (null >= 0)
         dup2(null, STDIN_FILENO);
+    if (streams->input.kind != INPUT_DIRECT)
+        close(stdio[0]);
     if (stdio[1] != streams->terminal.slave)
         close(stdio[1]);
     if (stdio[2] != streams->terminal.slave && stdio[2] != stdio[1])
         close(stdio[2]);
+    return start_input(streams, error);
 }
 
 void streams_watch(const struct streams *streams, struct pollfd fds[STREAMS_WATCHED]) {
@@ -119,6 +141,8 @@ bool streams_show_pty(struct streams *streams, struct error *error) {
 
 bool streams_finish(struct streams *streams, struct error *error) {
     struct pollfd fds[STREAMS_WATCHED];
+    if (streams->input.kind == INPUT_FILE)
+        input_close(&streams->input);
     eventfd_write(streams->finish, 1);
     streams_watch(streams, fds);
     poll(fds, STREAMS_WATCHED, 0);

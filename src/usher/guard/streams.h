@@ -1,10 +1,13 @@
 // The harness's stdin, stdout and stderr in a guarded run.
 #pragma once
 
+#include "usher/guard/guard.h"
+#include "usher/guard/input.h"
 #include "usher/guard/terminal.h"
 
 struct streams {
     struct terminal terminal;
+    struct input input;
     int stdio[3]; // what the harness gets
     struct relay pipes[2];
     int pipe_count;
@@ -13,14 +16,11 @@ struct streams {
     bool shows_pty;
 };
 
-// `fd` is -1 where `log` is NULL.
-MUST_CHECK bool streams_open_log(const char *log, int *fd, struct error *error);
+MUST_CHECK bool streams_open(struct streams *streams, const struct launch *launch,
+                             const struct guard_options *options, struct error *error);
 
-// `log` is a file for both outputs, or NULL.
-MUST_CHECK bool streams_open(struct streams *streams, const char *log, struct error *error);
-
-// Once the child has its descriptors: lets go of usher's copies.
-void streams_hand_over(const struct streams *streams);
+// Once the child has its descriptors: lets go of usher's copies, and starts to relay stdin.
+MUST_CHECK bool streams_hand_over(struct streams *streams, struct error *error);
 
 // Fills in entries for poll, and after it starts the relay of each pipe that has work.
 enum {

@@ -1,17 +1,18 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
 #include "lib/base/paths.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/config/options.h"
 #include "lib/output/json.h"
 #include "lib/profile/profile.h"
-#include "lib/protocol/report.h"
 #include "usher/commands.h"
 #include "usher/job/step.h"
 #include "usher/run/dry_run.h"
-#include "usher/run/run_env.h"
+#include "usher/run/run_files.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 
 #define PICKED "usher-test: " // see find-test.sh
 
@@ -37,9 +38,10 @@ struct job {
     struct run_options options;
     struct profile profile;
     struct steps steps;
-    char *command; // the tests'; NULL for none
-    struct step harness, test;
+    char *command;                    // the tests'; NULL for none
+    struct step check, harness, test; // `check` settles the command
     const char *harness_result, *test_result;
+    char *stall; // what was stuck, where that kept the harness from starting
 };
 
 static bool exited_well(const struct step *step) {
@@ -47,7 +49,9 @@ static bool exited_well(const struct step *step) {
 }
 
 static const char *result_of(const struct step *step, bool passed) {
-    return step->end.reason == END_TIMEOUT ? "timed-out" : passed ? "passed" : "failed";
+    if (step->end.reason == END_TIMEOUT)
+        return "timed-out";
+    return passed ? "passed" : "failed";
 }
 
 static bool run_shell(struct job *job, struct step *step, char **args, struct error *error) {
@@ -66,82 +70,150 @@ static bool run_shell(struct job *job, struct step *step, char **args, struct er
     return ran;
 }
 
+// What find-test.sh chose, among whatever the shell warned of. NULL for nothing.
+static char *find_picked(const char *said) {
+    const char *mark = strstr(said, PICKED);
+    if (!mark)
+        return NULL;
+    const char *command = mark + strlen(PICKED);
+    return allocated(strndup(command, strcspn(command, "\n")));
+}
+
+static bool explain_failed_check(const struct step *check, const char *said, struct error *error) {
+    if (check->end.reason == END_TIMEOUT)
+        return error_set(error, ERROR_STALLED,
+                         "timed out while starting a shell to check the tests; check the home's "
+                         "file system, or raise --timeout");
+    if (WIFSIGNALED(check->end.wait_status))
+        return error_set(error, ERROR_SYSTEM,
+                         "signal %d killed the shell that checks the tests; run the job again",
+                         WTERMSIG(check->end.wait_status));
+    return error_set(error, ERROR_USAGE, "the shell cannot use --test (%.300s); correct it", said);
+}
+
 // Also for a command that was typed: a rule that lacks `shell`, or a slip in the quoting, should
 // show before the harness has spent anything.
 static bool settle_command(struct job *job, struct error *error) {
-    static struct step step = {.is_aside = true};
+    struct step *check = &job->check;
     char *typed = (char *)job->options.test;
     bool picks = text_is(typed, "auto");
     char *find[] = {PATH_FIND_TEST, NULL};
-    char *check[] = {"-n", "-c", "--", typed, NULL};
-    transcript_clear(&step.transcript);
-    if (!run_shell(job, &step, picks ? find : check, error))
+    char *parse[] = {"-n", "-c", "--", typed, NULL};
+    check->is_aside = true;
+    transcript_clear(&check->transcript);
+    if (!run_shell(job, check, picks ? find : parse, error))
         return false;
-    AUTO_FREE char *said = transcript_summary(&step.transcript);
-    if (!exited_well(&step))
-        return job->steps.stopped ||
-               error_set(error, ERROR_USAGE, "the shell cannot use --test (%.300s); correct it",
-                         said);
-    const char *picked = strstr(said, PICKED); // among whatever the shell warns of
-    picked = picked ? picked + strlen(PICKED) : "";
-    if (!picks || *picked)
-        job->command = picks ? allocated(strndup(picked, strcspn(picked, "\n"))) : text_copy(typed);
+    AUTO_FREE char *said = transcript_summary(&check->transcript);
+    if (exited_well(check))
+        job->command = picks ? find_picked(said) : text_copy(typed);
+    else if (!job->steps.stopped)
+        return explain_failed_check(check, said, error);
+    return true;
+}
+
+static bool has_passed(const struct job *job) {
+    const struct transcript *heard = &job->harness.transcript;
+    const char *result_line = job->profile.job_result;
+    if (!exited_well(&job->harness))
+        return false;
+    if (heard->result)
+        return transcript_succeeded(heard);
+    if (result_line && strcasecmp(result_line, "required") == 0) {
+        events_complain("the harness printed no result line; ask it for JSON output");
+        return false;
+    }
     return true;
 }
 
 static bool run_harness(struct job *job, struct error *error) {
-    const struct transcript *heard = &job->harness.transcript;
-    const char *needs = job->profile.job_result;
+    if (job->options.test && !settle_command(job, error))
+        return false;
+    if (job->steps.stopped)
+        return true;
     job->options.launch.driver_options.test = job->command;
     job->harness = (struct step){.launch = &job->options.launch, .reads_stdin = true};
     if (!step_run(&job->steps, &job->harness, error))
         return false;
     events_exited(&job->harness.end);
-    bool lacks = !heard->result && needs && strcasecmp(needs, "required") == 0;
-    if (lacks && exited_well(&job->harness))
-        report_notice("the harness printed no result line; ask it for JSON output");
-    job->harness_result =
-        result_of(&job->harness, exited_well(&job->harness) && !lacks &&
-                                     (!heard->result || transcript_succeeded(heard)));
+    job->harness_result = result_of(&job->harness, has_passed(job));
     return true;
 }
 
-// The harness's work is done by now, so a failure here goes in the report.
-static void run_tests(struct job *job) {
-    struct error error;
+static bool run_tests(struct job *job, struct error *error) {
     if (job->harness.end.confined) // perhaps by its profile, which the tests do not go through
         job->options.launch.driver_options.confine = true;
-    bool ran = job->command || settle_command(job, &error); // the harness may have added tests
-    if (ran && (!job->command || job->steps.stopped))
-        return;
-    ran = ran && run_shell(job, &job->test, (char *[]){"-c", "--", job->command, NULL}, &error);
-    if (ran) {
-        events_exited(&job->test.end);
-    } else {
-        events_error(&error);
-        report_notice(error.message);
+    if (!job->command && !settle_command(job, error)) // the harness may have added tests
+        return false;
+    if (!job->command || job->steps.stopped)
+        return true;
+    if (!run_shell(job, &job->test, (char *[]){"-c", "--", job->command, NULL}, error))
+        return false;
+    events_exited(&job->test.end);
+    job->test_result = result_of(&job->test, exited_well(&job->test));
+    return true;
+}
+
+// Tells of a failure after which there is still a report. Gives the result that it has there.
+static const char *tell_failure(const struct job *job, const struct step *step,
+                                const struct error *error) {
+    events_error(error);
+    events_complain(error->message);
+    bool check_timed_out = job->check.end.reason == END_TIMEOUT;
+    return result_of(check_timed_out ? &job->check : step, false);
+}
+
+static void run_both(struct job *job) {
+    struct error error;
+    if (!run_harness(job, &error)) {
+        if (error.code != ERROR_STALLED)
+            events_fail(&error);
+        job->harness_result = tell_failure(job, &job->harness, &error);
+        job->stall = text_copy(error.message);
     }
-    job->test_result = result_of(&job->test, ran && exited_well(&job->test));
+    if (!job->options.test || !text_is(job->harness_result, "passed") || job->steps.stopped)
+        return;
+    if (!run_tests(job, &error))
+        job->test_result = tell_failure(job, &job->test, &error);
+}
+
+static bool is_ok(const struct job *job) {
+    if (job->steps.stopped || !text_is(job->harness_result, "passed"))
+        return false;
+    return text_is(job->test_result, "passed") || text_is(job->test_result, "skipped");
+}
+
+static char *format_report(const struct job *job) {
+    const struct transcript *heard = &job->harness.transcript;
+    AUTO_FREE char *summary = job->stall ? text_copy(job->stall) : transcript_summary(heard);
+    json_t *harness = json_pack("{ss sf}", "result", job->harness_result, "seconds",
+                                (double)job->harness.end.milliseconds / 1000);
+    json_t *test =
+        json_pack("{so ss sf}", "command", json_from_text(job->command), "result", job->test_result,
+                  "seconds", (double)job->test.end.milliseconds / 1000);
+    return json_to_line(json_pack("{sb so so so so}", "ok", is_ok(job), "summary",
+                                  json_from_text(summary), "cost_usd", transcript_cost(heard),
+                                  "harness", harness, "test", test));
+}
+
+static int output_failed(const char *what, int cause) {
+    const char *why = cause == ETIMEDOUT ? "nobody read it in time" : strerror(cause);
+    AUTO_FREE char *message = text_format("%s: %s; check where it leads", what, why);
+    events_complain(message);
+    return error_status(ERROR_OUTPUT_FAILED);
 }
 
 static int print_report(const struct job *job) {
-    bool ok = text_is(job->harness_result, "passed") && !job->steps.stopped &&
-              (text_is(job->test_result, "passed") || text_is(job->test_result, "skipped"));
-    AUTO_FREE char *summary = transcript_summary(&job->harness.transcript);
-    AUTO_FREE char *line = json_to_line(
-        json_pack("{sb so so s{ss sf} s{so ss sf}}", "ok", ok, "summary", json_from_text(summary),
-                  "cost_usd", transcript_cost(&job->harness.transcript), "harness", "result",
-                  job->harness_result, "seconds", (double)job->harness.end.milliseconds / 1000,
-                  "test", "command", json_from_text(job->command), "result", job->test_result,
-                  "seconds", (double)job->test.end.milliseconds / 1000));
-    options_print(line);
-    if (job->steps.log_failure) {
-        struct error error;
-        error_format(&error, ERROR_OUTPUT_FAILED, "the log is not whole: %s; check where it leads",
-                     strerror(job->steps.log_failure));
-        report_failure(&error);
-    }
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    static struct backlog out = {.fd = STDOUT_FILENO};
+    backlog_add(&out, format_report(job));
+    if (job->steps.stopped)
+        backlog_finish_soon(&out);
+    else
+        backlog_finish(&out, process_clock_ms() + job->options.guard.timeout_ms);
+    if (out.failure)
+        return output_failed("cannot write to stdout", out.failure);
+    if (job->steps.log.failure)
+        return output_failed("the log is not whole", job->steps.log.failure);
+    return is_ok(job) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static bool prepare(struct job *job, struct error *error) {
@@ -153,16 +225,26 @@ static bool prepare(struct job *job, struct error *error) {
     if (!options->guard.timeout_ms)
         options->guard.timeout_ms = DEFAULT_TIMEOUT_MS;
     options->launch.driver_options.no_push = true;
-    return run_env_build(options, error) &&
-           profile_load(options->launch.harness, &job->profile, error);
+    if (!profile_load(options->launch.harness, &job->profile, error))
+        return false;
+    return run_files_open(options, error);
+}
+
+static int report_early_timeout(struct job *job, const struct error *error) {
+    run_files_tell_timeout(&job->options, error);
+    job->harness_result = "timed-out";
+    job->stall = text_copy(error->message);
+    return print_report(job);
 }
 
 // With `auto`, a real job would first ask the shell, which a dry run must not.
-static bool show_plan(struct job *job, struct error *error) {
-    struct run_options *options = &job->options;
+static int show_plan(struct run_options *options) {
+    struct error error;
     if (options->test && !text_is(options->test, "auto"))
         options->launch.driver_options.test = options->test;
-    return dry_run(&options->launch, options->json, error);
+    if (!dry_run(options, &error))
+        events_fail(&error);
+    return EXIT_SUCCESS;
 }
 
 int command_job(int argc, char **argv) {
@@ -172,17 +254,19 @@ int command_job(int argc, char **argv) {
     bool valid = run_options_parse(argc, argv, options, &error);
     // A copy, since it may be stdout or stderr, which each run replaces.
     events_open(fcntl(options->status_fd, F_DUPFD_CLOEXEC, 0), options->launch.id);
-    if (valid && options->help)
+    if (!valid)
+        events_fail(&error);
+    if (options->help)
         return options_print(help);
-    if (!valid || !prepare(&job, &error))
+    if (!prepare(&job, &error)) {
+        if (error.code != ERROR_STALLED)
+            events_fail(&error);
+        return report_early_timeout(&job, &error);
+    }
+    if (options->dry_run)
+        return show_plan(options);
+    if (!steps_open(&job.steps, &options->guard, &error))
         events_fail(&error);
-    if (options->dry_run && show_plan(&job, &error))
-        return EXIT_SUCCESS;
-    if (options->dry_run || !steps_open(&job.steps, &options->guard, &error) ||
-        (options->test && !settle_command(&job, &error)) ||
-        (!job.steps.stopped && !run_harness(&job, &error)))
-        events_fail(&error);
-    if (options->test && text_is(job.harness_result, "passed") && !job.steps.stopped)
-        run_tests(&job);
+    run_both(&job);
     return print_report(&job);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "usher/guard/guard.h"
+#include "usher/job/job_log.h"
 #include "usher/job/transcript.h"
 
 #include <poll.h>
@@ -11,9 +12,9 @@ struct steps {
     struct guard_options guard;
     struct pollfd caller;
     int signals;
-    int log;         // -1 for none
-    int log_failure; // the errno that lost output
-    bool stopped;    // by a signal or the caller's end: no further run may start
+    struct job_log log;
+    struct backlog notices; // for stderr
+    bool stopped;           // by a signal or the caller's end: no further run may start
 };
 
 struct step {

@@ -8,7 +8,9 @@
 struct backlog {
     int fd; // -1 drops every line
     struct list lines;
-    size_t written;
+    size_t written; // whole lines
+    size_t offset;  // bytes of the next
+    int failure;    // the errno that lost a line
 };
 
 // Takes over `line`, and writes what can be written at once.
@@ -21,6 +23,9 @@ void backlog_add_notice(struct backlog *backlog, const char *message);
 // An entry for poll that tells when to push.
 struct pollfd backlog_watch(const struct backlog *backlog);
 
-// Writes the rest. If that has to wait, TERM, HUP and INT end usher meanwhile; and unless
-// `patient`, it gives up after a few seconds.
-void backlog_finish(struct backlog *backlog, bool patient);
+// Writes the rest. It waits until `deadline` (0 for ever) and three seconds at least, and then
+// gives this reader up for good. While it waits, TERM, HUP and INT end usher.
+void backlog_finish(struct backlog *backlog, long long deadline);
+
+// The same, for those three seconds alone.
+void backlog_finish_soon(struct backlog *backlog);

@@ -6,6 +6,7 @@
 #include "lib/config/options.h"
 #include "lib/launch/query.h"
 #include "lib/output/json.h"
+#include "usher/run/waiting.h"
 
 enum {
     PLAN_LIMIT_MS = 60000
@@ -27,17 +28,24 @@ static void find_dropped(const struct list *offered, struct shown_plan *plan) {
 }
 
 static char *plan_as_json(const struct shown_plan *plan) {
-    return json_to_line(json_pack(
-        "{so so so so s{so so so} so so}", "account", json_from_text(plan->account), "cwd",
-        json_from_text(plan->cwd), "program", json_from_text(plan->program), "argv",
-        json_from_list(&plan->argv), "env", "kept", json_from_list(&plan->kept), "dropped",
-        json_from_list(&plan->dropped), "secrets", json_from_list(&plan->secrets), "restrictions",
-        json_from_list(&plan->restrictions), "writable", json_from_list(&plan->writable)));
+    json_t *env =
+        json_pack("{so so so}", "kept", json_from_list(&plan->kept), "dropped",
+                  json_from_list(&plan->dropped), "secrets", json_from_list(&plan->secrets));
+    json_t *object = allocated(json_object());
+    json_object_set_new(object, "account", json_from_text(plan->account));
+    json_object_set_new(object, "cwd", json_from_text(plan->cwd));
+    json_object_set_new(object, "program", json_from_text(plan->program));
+    json_object_set_new(object, "argv", json_from_list(&plan->argv));
+    json_object_set_new(object, "env", env);
+    json_object_set_new(object, "restrictions", json_from_list(&plan->restrictions));
+    json_object_set_new(object, "writable", json_from_list(&plan->writable));
+    return json_to_line(object);
 }
 
 static void print_word(FILE *out, const char *word) {
     AUTO_FREE char *escaped = text_escape(word, "\"\\");
-    fprintf(out, !*word || strchr(word, ' ') ? " \"%s\"" : " %s", escaped);
+    bool needs_quotes = !*word || strchr(word, ' ');
+    fprintf(out, needs_quotes ? " \"%s\"" : " %s", escaped);
 }
 
 static void print_row(FILE *out, const char *label, const char *word, const struct list *words) {
@@ -69,11 +77,14 @@ static char *plan_as_text(const struct shown_plan *plan) {
     return allocated(text);
 }
 
-bool dry_run(const struct launch *launch, bool as_json, struct error *error) {
+bool dry_run(const struct run_options *options, struct error *error) {
+    const struct launch *launch = &options->launch;
+    long long limit_ms = waiting_earlier(options->guard.timeout_ms, PLAN_LIMIT_MS);
     AUTO_LIST struct list records = {0};
     struct query query;
-    if (!query_start(launch, PLAN_LIMIT_MS, &query, error) ||
-        !query_finish(&query, &records, error))
+    if (!query_start(launch, limit_ms, &query, error))
+        return false;
+    if (!query_finish(&query, &records, error))
         return false;
     struct shown_plan plan = {.account = records_find(&records, RECORD_ACCOUNT),
                               .cwd = records_find(&records, RECORD_CWD),
@@ -86,7 +97,7 @@ bool dry_run(const struct launch *launch, bool as_json, struct error *error) {
     find_dropped(&launch->env, &plan);
     words_sort(&plan.kept);
     words_sort(&plan.dropped);
-    AUTO_FREE char *text = as_json ? plan_as_json(&plan) : plan_as_text(&plan);
+    AUTO_FREE char *text = options->json ? plan_as_json(&plan) : plan_as_text(&plan);
     options_print(text);
     struct list *lists[] = {&plan.argv,    &plan.kept,         &plan.dropped,
                             &plan.secrets, &plan.restrictions, &plan.writable};

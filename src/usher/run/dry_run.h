@@ -1,6 +1,6 @@
 // `usher run --dry-run`: ask the driver for its plan and print it.
 #pragma once
 
-#include "lib/launch/launch.h"
+#include "usher/run/run_options.h"
 
-MUST_CHECK bool dry_run(const struct launch *launch, bool as_json, struct error *error);
+MUST_CHECK bool dry_run(const struct run_options *options, struct error *error);

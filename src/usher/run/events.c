@@ -43,13 +43,17 @@ void events_exited(const struct run_end *end) {
                                           [END_STOPPED] = "stopped",
                                           [END_CALLER_GONE] = "caller-gone"};
     bool killed = WIFSIGNALED(end->wait_status);
+    const char *how = killed ? "signal" : "status";
+    int number = killed ? WTERMSIG(end->wait_status) : WEXITSTATUS(end->wait_status);
     if (status.fd >= 0)
-        emit(json_pack("{ss si ss si si sb sf}", "event", "exited", killed ? "signal" : "status",
-                       killed ? WTERMSIG(end->wait_status) : WEXITSTATUS(end->wait_status),
-                       "reason", reasons[end->reason], "leftovers", end->leftovers, "survivors",
+        emit(json_pack("{ss si ss si si sb sf}", "event", "exited", how, number, "reason",
+                       reasons[end->reason], "leftovers", end->leftovers, "survivors",
                        end->survivors, "truncated", end->truncated, "seconds",
                        (double)end->milliseconds / 1000));
-    backlog_finish(&status, end->reason == END_EXIT);
+    if (end->reason == END_EXIT)
+        backlog_finish(&status, end->timeout_at);
+    else
+        backlog_finish_soon(&status);
 }
 
 void events_error(const struct error *error) {
@@ -57,14 +61,18 @@ void events_error(const struct error *error) {
     if (status.fd >= 0)
         emit(json_pack("{ss ss ss}", "event", "error", "code", error_name(error->code), "message",
                        message));
-    backlog_finish(&status, false);
+    backlog_finish_soon(&status);
+}
+
+void events_complain(const char *message) {
+    static struct backlog complaints = {.fd = STDERR_FILENO};
+    backlog_add_notice(&complaints, message);
+    backlog_finish_soon(&complaints);
 }
 
 void events_fail(const struct error *error) {
-    static struct backlog complaint = {.fd = STDERR_FILENO};
     signal(SIGPIPE, SIG_IGN);
     events_error(error);
-    backlog_add_notice(&complaint, error->message);
-    backlog_finish(&complaint, false);
+    events_complain(error->message);
     exit(error_status(error->code));
 }

@@ -19,5 +19,8 @@ void events_started(pid_t pid, const char *member, const char *harness);
 void events_exited(const struct run_end *end);
 void events_error(const struct error *error);
 
+// A line on stderr, which waits a few seconds at most for its reader.
+void events_complain(const char *message);
+
 // Ends usher with the `error` event, the line on stderr and the error's exit status.
 noreturn void events_fail(const struct error *error);

@@ -1,10 +1,13 @@
+#include "lib/base/process.h"
 #include "lib/config/options.h"
 #include "usher/commands.h"
+#include "usher/guard/input.h"
 #include "usher/run/dry_run.h"
-#include "usher/run/run_env.h"
+#include "usher/run/run_files.h"
 #include "usher/stage/staged.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -45,9 +48,7 @@ static int mirror_end(const struct run_end *end) {
     if (WIFEXITED(end->wait_status))
         return WEXITSTATUS(end->wait_status);
     int number = WTERMSIG(end->wait_status);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
+    sigset_t only = process_signal_set(number);
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); // a core of usher would hold the caller's environment
     signal(number, SIG_DFL);
     raise(number);
@@ -60,36 +61,66 @@ static int mirror_end(const struct run_end *end) {
 static bool take_staged(struct run_options *options, struct error *error) {
     static struct list words;
     int listener = -1;
-    bool valid = staged_claim(options->staged, &words, &listener, error) &&
-                 run_options_parse((int)words.count, words.items, options, error);
+    if (!staged_claim(options->staged, &words, &listener, error))
+        return false;
+    bool valid = run_options_parse((int)words.count, words.items, options, error);
     if (listener >= 0) {
         options->status_fd = listener;
-        options->guard.keep_background = options->guard.keep_background || !options->guarded;
+        if (!options->guarded)
+            options->guard.keep_background = true;
         options->guarded = true;
     }
-    return valid &&
-           (!options->staged ||
-            error_set(error, ERROR_USAGE, "the staged file names another; stage it again"));
+    if (valid && options->staged)
+        return error_set(error, ERROR_USAGE, "the staged file names another; stage it again");
+    return valid;
+}
+
+static bool read_options(int argc, char **argv, struct run_options *options, struct error *error) {
+    if (!run_options_parse(argc, argv, options, error))
+        return false;
+    if (options->staged && !options->help)
+        return take_staged(options, error);
+    return true;
+}
+
+static int show_plan(const struct run_options *options) {
+    struct error error;
+    if (!dry_run(options, &error))
+        events_fail(&error);
+    return EXIT_SUCCESS;
+}
+
+static int run_guarded(const struct run_options *options) {
+    struct run_end end;
+    struct error error;
+    if (!guard_run(&options->launch, &options->guard, &end, &error))
+        events_fail(&error);
+    events_exited(&end);
+    return mirror_end(&end);
 }
 
 int command_run(int argc, char **argv) {
     static struct run_options options;
-    struct run_end end;
     struct error error;
-    bool valid = run_options_parse(argc, argv, &options, &error) &&
-                 (options.help || !options.staged || take_staged(&options, &error));
+    bool valid = read_options(argc, argv, &options, &error);
     events_open(options.status_fd, options.launch.id);
     if (!valid)
         events_fail(&error);
     if (options.help)
         return options_print(help);
-    if (!run_env_build(&options, &error))
+    if (!run_files_open(&options, &error)) {
+        if (error.code != ERROR_STALLED)
+            events_fail(&error);
+        run_files_tell_timeout(&options, &error);
+        return EXIT_TIMED_OUT;
+    }
+    if (options.dry_run)
+        return show_plan(&options);
+    if (options.guarded)
+        return run_guarded(&options);
+    if (options.launch.member)
+        input_share_pipe();
+    if (!launch_exec(&options.launch, &error))
         events_fail(&error);
-    if (options.dry_run && dry_run(&options.launch, options.json, &error))
-        return 0;
-    if (options.dry_run || (!options.guarded && !launch_exec(&options.launch, &error)) ||
-        !guard_run(&options.launch, &options.guard, &end, &error))
-        events_fail(&error);
-    events_exited(&end);
-    return mirror_end(&end);
+    return EXIT_REFUSED; // launch_exec returns only on failure
 }

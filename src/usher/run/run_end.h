@@ -15,6 +15,7 @@ struct run_end {
     enum end_reason reason;
     int leftovers, survivors;
     long long milliseconds;
-    bool truncated; // a stop did not wait for a reader to take all the output
-    bool confined;  // by an option or by the profile
+    long long timeout_at; // no reader is waited for beyond this; 0 without a timeout
+    bool truncated;       // a stop did not wait for a reader to take all the output
+    bool confined;        // by an option or by the profile
 };

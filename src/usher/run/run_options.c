@@ -95,8 +95,11 @@ static bool take_descriptor(const char *option, const char *word, int wrong_way,
 }
 
 static bool take_timeout(const char *word, long long *milliseconds, struct error *error) {
-    return duration_parse("--timeout", word, milliseconds, error) &&
-           (*milliseconds > 0 || misuse(error, "--timeout is zero; leave it out for no limit"));
+    if (!duration_parse("--timeout", word, milliseconds, error))
+        return false;
+    if (*milliseconds == 0)
+        return misuse(error, "--timeout is zero; leave it out for no limit");
+    return true;
 }
 
 static bool take_id(const char *word, struct launch *launch, struct error *error) {
@@ -120,15 +123,13 @@ static bool take_guard_option(int option, struct parse *parse, struct error *err
         return take_descriptor("--lifeline", optarg, O_WRONLY, &guard->lifeline, error);
     case OPTION_LOG:
         parse->needs_guard = "--log";
-        guard->log = optarg;
+        parse->options->log = optarg;
         return true;
     case OPTION_STATUS_FD:
         parse->needs_guard = "--status-fd";
         return take_descriptor("--status-fd", optarg, O_RDONLY, &parse->options->status_fd, error);
-    case OPTION_GRACE:
-        return duration_parse("--grace", optarg, &guard->grace_ms, error);
     default:
-        return guard->keep_background = true;
+        return duration_parse("--grace", optarg, &guard->grace_ms, error);
     }
 }
 
@@ -151,41 +152,57 @@ static bool take_own_option(int option, const char *word, struct parse *parse,
         return take_for("usher run", word, &options->staged, parse, error);
     if (option == OPTION_TEST)
         return take_for("usher job", word, &options->test, parse, error);
-    return take_for("usher stage", word, option == OPTION_DIR ? &options->dir : &options->wait,
-                    parse, error);
+    if (option == OPTION_DIR)
+        return take_for("usher stage", word, &options->dir, parse, error);
+    return take_for("usher stage", word, &options->wait, parse, error);
 }
 
-static bool take_run_option(int option, const char *word, struct parse *parse,
-                            struct error *error) {
+// What an option without a value turns on. NULL for any other option.
+static bool *find_switch(int option, struct run_options *options) {
+    switch (option) {
+    case OPTION_NO_PUSH:
+        return &options->launch.driver_options.no_push;
+    case OPTION_CONFINE:
+        return &options->launch.driver_options.confine;
+    case OPTION_KEEP_BACKGROUND:
+        return &options->guard.keep_background;
+    case OPTION_EXEC:
+        return &options->exec;
+    case 'n':
+        return &options->dry_run;
+    case OPTION_JSON:
+        return &options->json;
+    case 'h':
+        return &options->help;
+    default:
+        return NULL;
+    }
+}
+
+static bool take_run_option(int option, struct parse *parse, struct error *error) {
     struct run_options *options = parse->options;
-    list_add(&options->words, word);
+    bool *turned_on = find_switch(option, options);
+    if (turned_on) {
+        *turned_on = true;
+        return true;
+    }
     switch (option) {
     case 'u':
         return take_member(optarg, &options->launch, error);
     case 'C':
         options->launch.driver_options.cwd = optarg;
         return true;
-    case OPTION_NO_PUSH:
-        return options->launch.driver_options.no_push = true;
-    case OPTION_CONFINE:
-        return options->launch.driver_options.confine = true;
     case OPTION_WRITABLE:
         list_add(&options->launch.driver_options.writable, optarg);
         return true;
     case 'e':
+        list_add(&options->env_words, optarg);
+        return true;
     case OPTION_ENV_FILE:
-        list_add(option == 'e' ? &options->env_words : &options->env_files, optarg);
+        list_add(&options->env_files, optarg);
         return true;
     case OPTION_ID:
         return take_id(optarg, &options->launch, error);
-    case OPTION_EXEC:
-        return options->exec = true;
-    case 'n':
-        return options->dry_run = true;
-    case OPTION_JSON:
-        return options->json = true;
-    case 'h':
-        return options->help = true;
     default:
         return take_guard_option(option, parse, error);
     }
@@ -199,15 +216,18 @@ static bool take_option(int option, struct parse *parse, struct error *error) {
         return false; // OPTIONS_BAD, which has set the error
     AUTO_FREE char *word = known->has_arg ? text_format("--%s=%s", known->name, optarg)
                                           : text_format("--%s", known->name);
-    return (option >= OPTION_STAGED ? take_own_option : take_run_option)(option, word, parse,
-                                                                         error);
+    if (option >= OPTION_STAGED)
+        return take_own_option(option, word, parse, error);
+    list_add(&parse->options->words, word);
+    return take_run_option(option, parse, error);
 }
 
 static bool take_operands(char **operands, const struct parse *parse, struct error *error) {
     struct run_options *options = parse->options;
+    if (options->staged && (operands[0] || options->words.count > 0))
+        return misuse(error, "--staged holds the whole launch; give usher stage the rest");
     if (options->staged)
-        return (!operands[0] && options->words.count == 0) ||
-               misuse(error, "--staged holds the whole launch; give usher stage the rest");
+        return true;
     if (options->exec && parse->needs_guard)
         return misuse(error, "%s needs a guard, and --exec has none; leave one out",
                       parse->needs_guard);
@@ -230,14 +250,18 @@ bool run_options_parse(int argc, char **argv, struct run_options *options, struc
     struct parse parse = {.options = options, .command = command};
     struct error later;
     bool valid = true;
-    *options = (struct run_options){.guard = {.grace_ms = DEFAULT_GRACE_MS, .lifeline = -1},
-                                    .status_fd = -1};
+    *options = (struct run_options){
+        .guard = {.grace_ms = DEFAULT_GRACE_MS, .lifeline = -1, .log = -1}, .status_fd = -1};
     optind = 0;
     for (;;) {
         struct error *fault = valid ? error : &later;
         int option = options_next(argc, argv, "+:u:C:e:nh", names, command, fault);
         if (option == OPTIONS_END)
-            return valid && (options->help || take_operands(argv + optind, &parse, error));
-        valid = take_option(option, &parse, fault) && valid;
+            break;
+        if (!take_option(option, &parse, fault))
+            valid = false;
     }
+    if (!valid || options->help)
+        return valid;
+    return take_operands(argv + optind, &parse, error);
 }

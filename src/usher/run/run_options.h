@@ -4,13 +4,13 @@
 #include "usher/guard/guard.h"
 
 struct run_options {
-    struct launch launch; // its environment comes from run_env_build
+    struct launch launch; // its environment comes from run_files_open
     struct guard_options guard;
     bool guarded, exec; // `exec`: --exec was typed
     bool dry_run, json, help;
     int status_fd; // -1 for none
     struct list env_files, env_words;
-    const char *staged;
+    const char *log, *staged;
     const char *test;       // job's
     const char *dir, *wait; // stage's
     struct list words;      // run's own options once more, each as one word

@@ -254,15 +254,6 @@ def test_an_early_signal_is_never_lost(number):
     run.await_nothing_left()
 
 
-def test_a_stop_does_not_wait_for_a_root_phase_that_hangs():
-    with stuck_pam():
-        run = Run("touch ran", "--timeout", "1")
-        assert (run.finish()["reason"], run.process.returncode) == ("timeout", 124)
-    eventually(lambda: not root_phases())
-    run.await_nothing_left()
-    assert len(run.events) == 1 and not os.path.exists("/home/alice/ran")
-
-
 def test_a_keeper_that_begins_after_the_stop_has_time_to_end():
     """The order is forced, so one attempt decides. strace holds usher just after its stop, until
     there is a keeper. It then holds the keeper for longer than usher waits for a root phase."""

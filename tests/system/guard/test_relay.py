@@ -1,6 +1,5 @@
 """The relay loses nothing, and the events tell the truth."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -13,7 +12,7 @@ import time
 import pytest
 
 import world
-from guarded import EITHER, Run
+from guarded import EITHER, Run, full_pipe
 from world import USHER, eventually, processes, shell, write
 
 INTERLEAVED = "i=0; while [ $i -lt 2000 ]; do echo out $i; echo err $i >&2; i=$((i + 1)); done"
@@ -207,12 +206,6 @@ def test_a_caller_that_stops_reading_events_keeps_its_run():
     run.status.close()
     assert run.process.communicate("fine\n") == ("fine\n", "")
     assert run.process.returncode == 0 and processes("alice") == []
-
-
-def full_pipe():
-    """Its two ends, and how many bytes fill it."""
-    reader, writer = os.pipe()
-    return reader, writer, os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
 
 
 @pytest.mark.parametrize("stalled", ["events", "stderr"])

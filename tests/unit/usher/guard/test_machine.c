@@ -45,6 +45,7 @@ static void check_action(const struct run *run, const struct action *action) {
     case ACTION_TERMINATE:
         assert_true(started && !ending && count[ACTION_TERMINATE] == 0);
         break;
+    case ACTION_WAKE_KEEPER: // none of these once the keeper is reaped, and its pid free
     case ACTION_KILL:
     case ACTION_DRAIN:
         assert_int_equal(count[ACTION_DRAIN], 0);
@@ -163,6 +164,14 @@ TEST(a_keeper_that_begins_after_the_stop_has_time_to_end) {
     assert_int_equal(run.machine.phase, PHASE_KILLING);
 }
 
+TEST(a_root_phase_that_outlasts_a_stop_has_stalled) {
+    struct run run = begin(500, 0);
+    pass_time(&run, 500);
+    pass_time(&run, LAST_WAIT_MS);
+    happen(&run, EVENT_OUTPUT_DONE);
+    assert_true(run.verdict == VERDICT_STALLED && run.machine.end.reason == END_TIMEOUT);
+}
+
 TEST(only_a_stop_that_usher_was_sent_counts_as_asked) {
     struct run run = begin_running(0, 0);
     send_signal(&run, SIGTSTP);
@@ -214,7 +223,7 @@ static void check_verdict(const struct run *run) {
     assert_int_equal(run->count[ACTION_FINISH], 1);
     if (run->verdict != VERDICT_EXITED)
         return;
-    assert_false(machine->failed || machine->refused);
+    assert_false(machine->failed || machine->refused || machine->stalled);
     assert_true(machine->tree_ended || !machine->harness);
     assert_true(run->count[ACTION_ANNOUNCE] == 1 || machine->end.reason != END_EXIT);
 }
@@ -274,6 +283,7 @@ int main(void) {
         cmocka_unit_test(early_signals_are_passed_on_once_after_the_start),
         cmocka_unit_test(an_early_interrupt_ends_the_launch_and_a_later_one_is_the_harnesss),
         cmocka_unit_test(a_keeper_that_begins_after_the_stop_has_time_to_end),
+        cmocka_unit_test(a_root_phase_that_outlasts_a_stop_has_stalled),
         cmocka_unit_test(only_a_stop_that_usher_was_sent_counts_as_asked),
         cmocka_unit_test(after_a_stop_every_order_ends_in_time_with_one_final_event),
         cmocka_unit_test(every_order_ends_once_the_keeper_and_the_output_have),
