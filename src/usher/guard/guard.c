@@ -11,28 +11,32 @@ enum {
     MAX_REPORT_BYTES = 16 * 1024
 };
 
-static bool begin(struct guard *guard, struct error *error) {
+// Only what the root phase must not start without.
+static bool launch_child(struct guard *guard, struct error *error) {
     const struct guard_options *options = guard->options;
-    struct terminal *terminal = &guard->streams.terminal;
-    guard->machine = machine_begin(options->began, options->timeout_ms, options->grace_ms);
+    struct streams *streams = &guard->streams;
     if (!caller_watch(options->lifeline, &guard->caller, error))
         return false;
-    if (!streams_open(&guard->streams, guard->launch, options, error))
+    signals_block(&guard->signals, options->keep_pending);
+    if (!streams_open(streams, guard->launch, options, error))
         return false;
-    if (!signals_catch(&guard->signals, error))
-        return false;
-    if (!launch_spawn(guard->launch, guard->streams.stdio, terminal->slave, &guard->child, error))
-        return false;
+    return launch_spawn(guard->launch, streams->stdio, streams->terminal.slave, &guard->child,
+                        error);
+}
+
+// The rest is set up while the root phase runs. No harness starts until all of it has worked.
+static bool let_harness_start(struct guard *guard) {
+    const struct terminal *terminal = &guard->streams.terminal;
     guard->records = (struct records){.fd = guard->child.reports, .limit = MAX_REPORT_BYTES};
     waiting_wake_after(guard->machine.deadline);
-    if (!streams_hand_over(&guard->streams, &guard->fault)) {
-        actions_react(guard, (struct event){.kind = EVENT_FAULT});
-        return true;
-    }
+    if (!signals_open(&guard->signals, &guard->fault))
+        return false;
+    if (!streams_hand_over(&guard->streams, &guard->fault))
+        return false;
     // The terminal stays as it is until the harness has started, so an early Ctrl-C is not lost.
     if (terminal->wanted && terminal_is_foreground(terminal))
         launch_order(&guard->child, KEEPER_FOREGROUND, true);
-    launch_order(&guard->child, KEEPER_START, options->keep_background);
+    launch_order(&guard->child, KEEPER_START, guard->options->keep_background);
     return true;
 }
 
@@ -90,8 +94,11 @@ bool guard_run(const struct launch *launch, const struct guard_options *options,
     guard.launch = launch;
     guard.options = options;
     guard.notices.fd = STDERR_FILENO;
-    if (!begin(&guard, error))
+    guard.machine = machine_begin(options->began, options->timeout_ms, options->grace_ms);
+    if (!launch_child(&guard, error))
         return false;
+    if (!let_harness_start(&guard))
+        actions_react(&guard, (struct event){.kind = EVENT_FAULT});
     loop_run(&guard);
     terminal_detach(&guard.streams.terminal);
     bool ran = conclude(&guard, error);

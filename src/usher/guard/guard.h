@@ -10,7 +10,8 @@ struct guard_options {
     long long grace_ms;
     int lifeline; // -1 to watch the parent
     bool keep_background;
-    int log; // a descriptor for both outputs, or -1
+    bool keep_pending; // signals that are pending at the start were meant for this run
+    int log;           // a descriptor for both outputs, or -1
 };
 
 // Runs to the end, writing the events that come before the last. It takes over the process's

@@ -8,6 +8,10 @@
 #include "usher/guard/keeper_care.h"
 #include "usher/run/waiting.h"
 
+enum {
+    DOZE_MS = 20
+};
+
 enum watched {
     KEEPER,
     DRIVER,
@@ -90,7 +94,16 @@ static void serve_terminal(struct guard *guard, const struct pollfd fds[2]) {
         tell(guard, EVENT_HUNG_UP);
 }
 
-static void watch(const struct guard *guard, struct pollfd fds[WATCHED]) {
+// A launch tells of each step, and is usually over in a few milliseconds. So at first usher sleeps
+// through the messages, and wakes only when the exec or a failure closes the report pipe. Gives the
+// time at which that ends, or 0.
+static long long dozes_until(const struct guard *guard, long long now) {
+    long long end = guard->machine.began + DOZE_MS;
+    bool is_launching = guard->machine.phase == PHASE_STARTING && guard->records.fd >= 0;
+    return is_launching && now < end ? end : 0;
+}
+
+static void watch(const struct guard *guard, bool dozing, struct pollfd fds[WATCHED]) {
     for (size_t i = 0; i < WATCHED; i++)
         fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
     if (guard->machine.phase < PHASE_DRAINING)
@@ -98,6 +111,10 @@ static void watch(const struct guard *guard, struct pollfd fds[WATCHED]) {
     else
         fds[RELAYS].fd = guard->streams.done;
     fds[DRIVER].fd = guard->records.fd;
+    if (dozing) {
+        fds[KEEPER].events = 0;
+        fds[DRIVER].events = 0;
+    }
     fds[SIGNALS].fd = guard->signals.fd;
     fds[CALLER] = guard->caller;
     fds[EVENTS] = backlog_watch(events_backlog());
@@ -118,7 +135,7 @@ static void serve(struct guard *guard, const struct pollfd fds[WATCHED]) {
     backlog_push(&guard->notices);
     if (!streams_serve(&guard->streams, &fds[PIPES], &guard->fault))
         tell(guard, EVENT_FAULT);
-    if (guard->machine.phase < PHASE_DRAINING)
+    if (guard->machine.phase < PHASE_DRAINING && (fds[KEEPER].revents || fds[DRIVER].revents))
         hear_keeper(guard);
     if (fds[DRIVER].revents)
         hear_driver(guard);
@@ -145,8 +162,9 @@ void loop_run(struct guard *guard) {
         // Read before the poll, so that news from before a deadline is heard first, however long
         // usher is held up in between.
         long long now = process_clock_ms();
-        watch(guard, fds);
-        poll(fds, WATCHED, waiting_poll_ms(next_deadline(guard), now));
+        long long doze_end = dozes_until(guard, now);
+        watch(guard, doze_end != 0, fds);
+        poll(fds, WATCHED, waiting_poll_ms(waiting_earlier(next_deadline(guard), doze_end), now));
         serve(guard, fds);
         tell_if_output_is_done(guard);
         actions_react(guard, (struct event){.kind = EVENT_CLOCK, .now = now});

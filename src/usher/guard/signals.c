@@ -1,22 +1,34 @@
 #include "usher/guard/signals.h"
 
-#include "lib/base/process.h"
+#include "lib/base/cleanup.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-bool signals_catch(struct signals *signals, struct error *error) {
+// A blocked signal is queued even if the caller left it ignored, so few need their default back.
+// The harness's are reset by the root phase and the driver.
+void signals_block(struct signals *signals, bool keep_pending) {
     struct sigaction hangup = {0};
-    sigset_t caught;
+    sigset_t inherited;
     sigaction(SIGHUP, NULL, &hangup);
     signals->nohup = hangup.sa_handler == SIG_IGN;
-    sigfillset(&caught);
+    sigfillset(&signals->caught);
     if (signals->nohup)
-        sigdelset(&caught, SIGHUP);
-    if (!process_reset_signals(true, error))
-        return false;
-    sigprocmask(SIG_SETMASK, &caught, NULL);
-    signals->fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+        sigdelset(&signals->caught, SIGHUP);
+    sigemptyset(&inherited);
+    sigprocmask(SIG_SETMASK, &signals->caught, &inherited);
+    if (!keep_pending && !sigisemptyset(&inherited))
+        while (sigtimedwait(&inherited, NULL, &(struct timespec){0}) > 0)
+            continue;
+    signal(SIGCHLD, SIG_DFL); // or the kernel would reap the keeper, and free its pid
+}
+
+bool signals_open(struct signals *signals, struct error *error) {
+    // usher unblocks these: to suspend itself, and while it waits for a reader at the end.
+    static const int obeyed[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGTERM, SIGINT};
+    for (size_t i = 0; i < COUNT(obeyed); i++)
+        signal(obeyed[i], SIG_DFL);
+    signals->fd = signalfd(-1, &signals->caught, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals->fd < 0)
         return error_set(error, ERROR_SYSTEM, "cannot catch signals: %m; raise nofile");
     return true;

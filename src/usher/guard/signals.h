@@ -7,10 +7,16 @@
 
 struct signals {
     int fd;
+    sigset_t caught;
     bool nohup; // the caller ignores HUP, and so does the run
 };
 
-MUST_CHECK bool signals_catch(struct signals *signals, struct error *error);
+// Before the launch: from here on no signal is lost. Those that were pending when usher began are
+// dropped, unless `keep_pending`.
+void signals_block(struct signals *signals, bool keep_pending);
+
+// While the root phase is running: the rest, which it need not wait for.
+MUST_CHECK bool signals_open(struct signals *signals, struct error *error);
 
 // Call when `fd` is readable. Gives EVENT_NONE for a signal that usher caused itself.
 struct event signals_take(const struct signals *signals);

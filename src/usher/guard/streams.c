@@ -60,15 +60,12 @@ static int route_input(struct streams *streams, bool for_member, bool keep_backg
 
 bool streams_open(struct streams *streams, const struct launch *launch,
                   const struct guard_options *options, struct error *error) {
+    streams->finish = streams->done = -1;
     if (!terminal_open(&streams->terminal, options->log >= 0, error))
         return false;
     streams->stdio[0] = route_input(streams, launch->member != NULL, options->keep_background);
     route_outputs(streams, options->log);
     if (streams->stdio[1] < 0 || streams->stdio[2] < 0)
-        return cannot_relay(error);
-    streams->finish = eventfd(0, EFD_CLOEXEC);
-    streams->done = eventfd(0, EFD_CLOEXEC);
-    if (streams->finish < 0 || streams->done < 0)
         return cannot_relay(error);
     return true;
 }
@@ -106,6 +103,10 @@ bool streams_hand_over(struct streams *streams, struct error *error) {
         close(stdio[1]);
     if (stdio[2] != streams->terminal.slave && stdio[2] != stdio[1])
         close(stdio[2]);
+    streams->finish = eventfd(0, EFD_CLOEXEC);
+    streams->done = eventfd(0, EFD_CLOEXEC);
+    if (streams->finish < 0 || streams->done < 0)
+        return cannot_relay(error);
     return start_input(streams, error);
 }
 

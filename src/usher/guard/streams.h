@@ -19,7 +19,7 @@ struct streams {
 MUST_CHECK bool streams_open(struct streams *streams, const struct launch *launch,
                              const struct guard_options *options, struct error *error);
 
-// Once the child has its descriptors: lets go of usher's copies, and starts to relay stdin.
+// Once the child has its descriptors: lets go of usher's copies, and gets ready to relay.
 MUST_CHECK bool streams_hand_over(struct streams *streams, struct error *error);
 
 // Fills in entries for poll, and after it starts the relay of each pipe that has work.

@@ -78,6 +78,7 @@ bool steps_open(struct steps *steps, const struct guard_options *options, struct
     *steps = (struct steps){
         .guard = *options, .log = job_log_open(options->log), .notices = {.fd = STDERR_FILENO}};
     steps->guard.log = -1;
+    steps->guard.keep_pending = true; // a stop can come just after the fork
     if (!caller_watch(options->lifeline, &steps->caller, error))
         return false;
     return catch_stoppers(steps, error);

@@ -332,6 +332,24 @@ print(signal.sigtimedwait(wanted, 0.2))
     assert run.expect("None").finish()["status"] == 0
 
 
+@EITHER
+def test_signals_that_the_caller_left_ignored_or_pending_change_nothing(member):
+    def spoil():
+        os.setpgrp()
+        for number in (signal.SIGCHLD, signal.SIGTSTP, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        os.kill(os.getpid(), signal.SIGINT)
+
+    run = Run("read x", member=member, preexec_fn=spoil)
+    pair = [run.process.pid, run.started()["pid"]]
+    run.process.send_signal(signal.SIGTSTP)
+    eventually(lambda: all(state(pid) == "T" for pid in pair))
+    run.process.send_signal(signal.SIGCONT)
+    run.process.terminate()
+    assert run.finish()["signal"] == signal.SIGTERM
+
+
 def test_suspending_usher_suspends_the_harness():
     run = Run("read x", process_group=0)
     pair = [run.process.pid, run.started()["pid"]]
