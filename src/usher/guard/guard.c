@@ -58,7 +58,7 @@ static void explain_stall(const char *step, struct error *error) {
     if (!step)
         step = "starting; check the machine's load and its disks";
     const char *way_out = strstr(step, "; ") ? "" : "; check what that waits for, and try again";
-    error_format(error, ERROR_STALLED, "the launch is stuck while %s%s", step, way_out);
+    error_format(error, ERROR_STALLED, "stuck while %s%s", step, way_out);
 }
 
 static bool conclude(struct guard *guard, struct error *error) {
