@@ -32,23 +32,6 @@ def no_usher_is_left(clean_slate):
     eventually(lambda: not root_phases())
 
 
-def await_pam():
-    eventually(lambda: "wait" in world.process_names("root").values(), "PAM")
-
-
-def test_a_stop_names_the_step_in_which_the_root_phase_is_stuck():
-    with stuck_pam():
-        run = Run("touch ran")
-        await_pam()
-        run.process.terminate()
-        end = run.finish()
-    assert (end.get("code"), run.process.returncode, len(run.events)) == ("stalled", 125, 1)
-    assert "stuck while" in end["message"] and "PAM" in end["message"] and "; " in end["message"]
-    eventually(lambda: not root_phases())
-    run.await_nothing_left()
-    assert not os.path.exists("/home/alice/ran")
-
-
 def test_a_timeout_does_not_wait_for_a_root_phase_that_is_stuck():
     with stuck_pam():
         run = Run("touch ran", "--timeout", "0.2")

@@ -141,7 +141,9 @@ def test_no_text_in_a_summary_changes_the_verdict_or_cuts_the_rest(written, read
     text = json.dumps(result, separators=(",", ":")).replace("@", written)
     report = job("--test", "true", "shell", "-c", "cat", input=text, errors="surrogateescape")
     assert report["summary"] == f"a{read}z"
-    assert outcome(report) == ((False, "failed", "skipped") if is_error else (True, *["passed"] * 2))
+    assert outcome(report) == (
+        (False, "failed", "skipped") if is_error else (True, *["passed"] * 2)
+    )
 
 
 def test_a_profile_can_require_a_result_line():

@@ -75,7 +75,7 @@ def test_a_file_as_people_write_it(text):
     "written,value",
     [
         ("`secret #1`", "secret #1"),
-        (" `it's \"both\" \\n` # a `comment`", "it's \"both\" \\n"),
+        (' `it\'s "both" \\n` # a `comment`', 'it\'s "both" \\n'),
         ("`two\r\nK_B=lines`", "two\nK_B=lines"),
         ("``", ""),
         ("`a\\` #b`", "a\\` #b"),
