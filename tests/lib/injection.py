@@ -1,12 +1,15 @@
-"""Launches in which one of usher-root's system calls fails."""
+"""Launches in which a system call fails, or a module or the driver is not the usual one."""
 
 import collections
+import contextlib
 import errno
+import os
 from pathlib import Path
 
 import world
-from world import ROOT, USHER
+from world import DRIVER, ROOT, USHER, sh, write
 
+PAM_FILE = "/etc/pam.d/usher"
 CALLS = Path("/run/calls")
 AS_CHAT = ["setpriv", "--reuid", "chat", "--regid", "chat", "--init-groups"]
 
@@ -20,7 +23,7 @@ def tool(name, *flags):
     path = Path("/usr/local/bin", name)
     if not path.exists():
         source = world.SOURCE / f"tests/lib/tools/{name}.c"
-        world.sh(f"cc -D_GNU_SOURCE -Wall -Werror -o {path} {source} {' '.join(flags)}")
+        sh(f"cc -D_GNU_SOURCE -Wall -Werror -o {path} {source} {' '.join(flags)}")
     return str(path)
 
 
@@ -34,3 +37,31 @@ def with_failed_call(argv, call=NO_CALL, cause=errno.EIO, program=ROOT, **how):
     result = world.run([*fault, *argv], user="root", **how)
     lines = map(str.split, CALLS.read_text().splitlines())
     return result, [Call(int(a), name, int(b), int(c)) for a, name, b, c in lines]
+
+
+@contextlib.contextmanager
+def edited(path, change):
+    """`change` takes the file's bytes and gives new ones."""
+    original, mode = Path(path).read_bytes(), os.stat(path).st_mode
+    write(path, change(original), mode)
+    try:
+        yield
+    finally:
+        write(path, original, mode)
+
+
+@contextlib.contextmanager
+def careless_modules(option=""):
+    module = tool("careless_module", "-shared", "-fPIC", "-lpam")
+    sh(f"ln -sf {module} /usr/lib/libnss_careless.so.2")
+    with edited(PAM_FILE, lambda text: f"account requisite {module} {option}\n".encode() + text):
+        with edited("/etc/nsswitch.conf", lambda x: x.replace(b"passwd:", b"passwd: careless")):
+            yield
+
+
+def telling_driver():
+    """In the driver's place, a program that tells its variables and where its descriptors lead."""
+    sh(f"install -m 711 {tool('tell_all')} /run/driver; mount --bind /run/driver {DRIVER}")
+    stack = contextlib.ExitStack()
+    stack.callback(sh, f"umount {DRIVER}")
+    return stack

@@ -1,5 +1,6 @@
 // An NSS and PAM module in one that does what a careless one might, inside usher-root: it leaves
-// root's files open, and asks for a password. It also notes the state that it was called in.
+// root's files open, asks for a password, or hangs. It also notes the state that it was called in.
+#include <errno.h>
 #include <fcntl.h>
 #include <nss.h>
 #include <security/pam_ext.h>
@@ -12,7 +13,14 @@
 #define ROOTS_FILE "/etc/shadow"
 #define NOTES "/run/module-notes"
 
-enum nss_status _nss_careless_getpwnam_r(void) {
+__attribute__((destructor)) static void note_exit(void) {
+    if (strcmp(program_invocation_short_name, "usher-root") == 0)
+        dprintf(open("/run/module-destructor", O_WRONLY), "ran");
+}
+
+enum nss_status _nss_careless_getpwnam_r(const char *name) {
+    while (strcmp(name, "hanging") == 0)
+        pause();
     open(ROOTS_FILE, O_RDONLY);
     return NSS_STATUS_NOTFOUND;
 }
@@ -23,6 +31,8 @@ int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
     (void)flags;
     if (argc > 0 && strcmp(*argv, "ask") == 0)
         return pam_prompt(pamh, PAM_PROMPT_ECHO_OFF, &password, "Password:");
+    while (argc > 0 && strcmp(*argv, "hang") == 0)
+        pause();
     open(ROOTS_FILE, O_RDONLY);
     FILE *notes = fopen(NOTES, "w");
     if (!notes)

@@ -1,6 +1,5 @@
 """Checks of the root phase that no other test needs: scripts/mutate finds them."""
 
-import contextlib
 import errno
 import itertools
 import os
@@ -11,23 +10,11 @@ from pathlib import Path
 import pytest
 
 import world
-from injection import launch, tool, with_failed_call
+from injection import PAM_FILE, careless_modules, edited, launch, telling_driver, with_failed_call
 from world import DRIVER, ETC, ROOT, assert_refused, probed, sh, usher, write
 
-PAM_FILE = "/etc/pam.d/usher"
 SECRETS = ETC / "secrets/alice.env"
 NO_RAISING = ["prlimit", "--nofile=100:200", "setpriv", "--bounding-set", "-sys_resource"]
-
-
-@contextlib.contextmanager
-def edited(path, change):
-    """`change` takes the file's bytes and gives new ones."""
-    original, mode = Path(path).read_bytes(), os.stat(path).st_mode
-    write(path, change(original), mode)
-    try:
-        yield
-    finally:
-        write(path, original, mode)
 
 
 def find(calls, route):
@@ -221,15 +208,6 @@ def test_a_pam_file_that_cannot_be_read():
     assert_refused(with_fault_on(PAM_FILE, "read"), "PAM")
 
 
-@contextlib.contextmanager
-def careless_modules(option=""):
-    module = tool("careless_module", "-shared", "-fPIC", "-lpam")
-    sh(f"ln -sf {module} /usr/lib/libnss_careless.so.2")
-    with edited(PAM_FILE, lambda text: f"account requisite {module} {option}\n".encode() + text):
-        with edited("/etc/nsswitch.conf", lambda x: x.replace(b"passwd:", b"passwd: careless")):
-            yield
-
-
 def test_a_module_gets_no_answer_to_a_question():
     with careless_modules("ask"):
         assert_refused(usher("run", "-u", "alice", "probe", input="password\n"), "PAM refuses")
@@ -278,14 +256,6 @@ def test_a_device_of_the_callers_that_is_no_pty_is_not_given_away():
     sh("cp -a /dev/null /dev/callers; chown chat /dev/callers")
     assert "caller's pty" in called_directly("terminal", "3>&1 4<&0 5</dev/callers").stdout
     assert Path("/dev/callers").owner() == "chat"
-
-
-def telling_driver():
-    """In the driver's place, a program that tells its variables and where its descriptors lead."""
-    sh(f"install -m 711 {tool('tell_all')} /run/driver; mount --bind /run/driver {DRIVER}")
-    stack = contextlib.ExitStack()
-    stack.callback(sh, f"umount {DRIVER}")
-    return stack
 
 
 @pytest.mark.parametrize("mode", ["provision", "verify"])
