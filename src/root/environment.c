@@ -82,9 +82,11 @@ void environment_build(const struct account *member, const struct rule *rule,
     env_set(env, "SHELL", member->shell);
     env_set(env, "PATH", rule->path ? rule->path : POLICY_DEFAULT_PATH);
     for (size_t i = 0; i < from_pam->count; i++) {
+        AUTO_FREE char *name = env_name(from_pam->items[i]);
+        if (env_is_identity(name)) // such as the PATH in Ubuntu's /etc/environment
+            continue;
         // pam_env can be told to read a file of the member's, whose LD_PRELOAD would run in the
         // driver ahead of the seccomp filter.
-        AUTO_FREE char *name = env_name(from_pam->items[i]);
         const char *mark = env_loads_code(name) ? HIDDEN_FROM_LOADER : "";
         AUTO_FREE char *entry = text_format("%s%s", mark, from_pam->items[i]);
         env_put(env, entry);

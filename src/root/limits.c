@@ -7,6 +7,7 @@
 
 #define MIB (1024UL * 1024)
 #define NONE RLIM_INFINITY
+#define NICE_ZERO 20 // as RLIMIT_NICE counts
 
 // Where root may not raise a hard limit, one below `least` is refused: it could make a lookup or a
 // PAM module fail unnoticed.
@@ -33,21 +34,52 @@ static const struct usual {
     {RLIMIT_RTTIME, "rttime", NONE, NONE, 0},
 };
 
-static bool reset_one(const struct usual *usual) {
+// The caller's hard limits that were left in force, or 0.
+static rlim_t inherited[RLIM_NLIMITS];
+
+static bool reset_one(const struct usual *usual, bool may_raise) {
     struct rlimit limit = {usual->soft, usual->hard};
-    if (setrlimit(usual->resource, &limit) == 0)
+    if (may_raise && setrlimit(usual->resource, &limit) == 0)
         return true;
-    if (errno != EPERM || getrlimit(usual->resource, &limit) != 0)
+    if (may_raise && errno != EPERM) // which it is for a nofile above fs.nr_open
         return false;
+    if (getrlimit(usual->resource, &limit) != 0)
+        return false;
+    inherited[usual->resource] = limit.rlim_max;
     limit.rlim_cur = MIN(usual->soft, limit.rlim_max);
     return limit.rlim_max >= usual->least && setrlimit(usual->resource, &limit) == 0;
 }
 
 bool limits_reset(struct error *error) {
+    // Tried, since in a user namespace the capability is held and does not count.
+    bool may_raise = setrlimit(RLIMIT_NICE, &(struct rlimit){0, NONE}) == 0;
     for (size_t i = 0; i < COUNT(usual_limits); i++)
-        if (!reset_one(&usual_limits[i]))
+        if (!reset_one(&usual_limits[i], may_raise))
             return error_set(error, ERROR_SYSTEM,
                              "the caller's hard limit '%s' is too low; raise it",
                              usual_limits[i].name);
     return true;
+}
+
+static bool settle_one(const struct usual *usual) {
+    struct rlimit limit;
+    if (inherited[usual->resource] <= usual->hard)
+        return true;
+    if (getrlimit(usual->resource, &limit) != 0)
+        return false;
+    if (limit.rlim_max == inherited[usual->resource])
+        limit.rlim_max = MAX(usual->hard, limit.rlim_cur);
+    return setrlimit(usual->resource, &limit) == 0;
+}
+
+bool limits_settle(struct error *error) {
+    for (size_t i = 0; i < COUNT(usual_limits); i++)
+        if (!settle_one(&usual_limits[i]))
+            return error_set(error, ERROR_SYSTEM, "cannot lower the hard limit '%s': %m; try again",
+                             usual_limits[i].name);
+    return true;
+}
+
+void limits_favour_keeper(void) {
+    setrlimit(RLIMIT_NICE, &(struct rlimit){NICE_ZERO, NICE_ZERO});
 }

@@ -12,6 +12,7 @@
 #include "root/inherit.h"
 #include "root/limits.h"
 #include "root/pam.h"
+#include "root/watchdog.h"
 
 #include <signal.h>
 
@@ -22,8 +23,10 @@ static struct error error; // why the last step failed
 
 // Ends the program if a step has failed.
 static void must(bool done) {
-    if (!done)
-        report_failure(&error);
+    if (done)
+        return;
+    watchdog_limit_exit();
+    report_failure(&error);
 }
 
 // With SIG_BLOCK, keeps the caller's terminal from ending or stopping this process.
@@ -36,14 +39,19 @@ static void hold_terminal_signals(int how) {
     sigprocmask(how, &set, NULL);
 }
 
+// `refusal` is NULL for a yes.
+static void log_verdict(const struct error *refusal) {
+    hold_terminal_signals(SIG_BLOCK);
+    watchdog_start(WATCH_SYSLOG);
+    audit_decision(&it.request, &it.caller, &it.member, it.rule, refusal);
+    hold_terminal_signals(SIG_UNBLOCK);
+}
+
 // The same as `must`, for a step of the decision: the refusal is logged first.
 static void allow(bool passed) {
-    if (passed)
-        return;
-    hold_terminal_signals(SIG_BLOCK);
-    audit_decision(&it.request, &it.caller, &it.member, it.rule, &error);
-    hold_terminal_signals(SIG_UNBLOCK);
-    report_failure(&error);
+    if (!passed)
+        log_verdict(&error);
+    must(passed);
 }
 
 // By the real uid, which is the kernel's word.
@@ -64,6 +72,7 @@ static void fork_keeper(void) {
     must(keeper_fork(&it.keeper, &error));
     if (it.keeper.harness == 0)
         return;
+    limits_favour_keeper();
     must(become_keeper(&it.caller, &it.member, &error));
     keeper_hold(&it.keeper);
 }
@@ -80,6 +89,7 @@ int main(int argc, char **argv) {
     environment_take(&it.offered);
 
     // Judge the caller first, so that a stranger learns nothing about members or harnesses.
+    watchdog_start(WATCH_LOOKUPS);
     allow(policy_load(&it.policy, &error));
     allow(find_caller());
     allow(decide_caller(&it.policy, &it.caller, &error));
@@ -99,11 +109,13 @@ int main(int argc, char **argv) {
 
     // Ask PAM and log the verdict, as a process that the caller cannot kill half way through.
     hold_terminal_signals(SIG_BLOCK);
+    watchdog_start(WATCH_PAM);
     allow(become_root(&error));
     allow(inherit_leave_keyring(&error));
     allow(pam_admit(&it.caller, &it.member, mode->opens_session, &it.from_pam, &error));
-    audit_decision(&it.request, &it.caller, &it.member, it.rule, NULL);
-    hold_terminal_signals(SIG_UNBLOCK);
+    allow(limits_settle(&error));
+    log_verdict(NULL);
+    watchdog_stop();
 
     // Give up root, in both processes. Nothing of the member's runs until the keeper has done so.
     environment_build(&it.member, it.rule, &it.from_pam, &it.passed, &it.env);

@@ -66,7 +66,12 @@ bool pam_admit(const struct account *caller, const struct account *member, bool 
         !trust_path(PATH_PAM_DIR "/other", NULL, error))
         return false;
     int result = pam_start_confdir("usher", member->name, &conversation, PATH_PAM_DIR, &pam);
-    if (result != PAM_SUCCESS || pam_set_item(pam, PAM_RUSER, caller->name) != PAM_SUCCESS)
+    if (result == PAM_SUCCESS)
+        result = pam_set_item(pam, PAM_RUSER, caller->name);
+    // Or pam_access would judge by the name of the caller's terminal, where there is one.
+    if (result == PAM_SUCCESS)
+        result = pam_set_item(pam, PAM_TTY, "usher");
+    if (result != PAM_SUCCESS)
         return error_set(error, ERROR_BAD_CONFIG, "cannot start PAM; check " PATH_PAM_FILE);
     if (!check_account(pam, member->name, error))
         return false;

@@ -1,7 +1,11 @@
 #include "lib/base/error.h"
 
+#include "lib/base/text.h"
+
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define ERROR_AS_ROW(code, name, status) {name, status},
 static const struct {
@@ -18,9 +22,21 @@ int error_status(enum error_code code) {
 }
 
 void error_format(struct error *error, enum error_code code, const char *form, ...) {
+    const int half = (int)(sizeof error->message - sizeof "...") / 2;
+    int cause = errno;
+    char *whole;
     va_list values;
     va_start(values, form);
-    vsnprintf(error->message, sizeof error->message, form, values);
+    int length = vasprintf(&whole, form, values);
     va_end(values);
+    allocated(length < 0 ? NULL : whole);
+    // A long name loses its middle, and not the reason and the way out, which come last.
+    if (length >= (int)sizeof error->message)
+        snprintf(error->message, sizeof error->message, "%.*s...%s", half, whole,
+                 whole + length - half);
+    else
+        memcpy(error->message, whole, (size_t)length + 1);
+    free(whole);
     error->code = code;
+    errno = cause;
 }

@@ -51,7 +51,7 @@ struct error {
 const char *error_name(enum error_code code);
 int error_status(enum error_code code);
 
-// "%m" is the errno of the call that failed.
+// "%m" is the errno of the call that failed. errno stays as it is.
 PRINTF_LIKE(3) void error_format(struct error *error, enum error_code code, const char *form, ...);
 
 // Fills in the error and is false, so that `return error_set(...)` ends a failing function. A

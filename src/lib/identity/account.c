@@ -7,10 +7,11 @@
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
+#include <search.h>
 
 #define USUAL_GROUPS 1024 // more take a second lookup
 
-static bool lookup_failed(const char *name, struct error *error) {
+bool account_lookup_failed(const char *name, struct error *error) {
     return error_set(error, ERROR_LOOKUP_FAILED,
                      "cannot look up '%s': %m; check that each directory service in "
                      "nsswitch.conf (LDAP, SSSD) is running",
@@ -21,7 +22,7 @@ static bool lookup_failed(const char *name, struct error *error) {
 static bool take_entry(const struct passwd *entry, const char *asked, struct account *account,
                        struct error *error) {
     if (!entry && errno != 0)
-        return lookup_failed(asked, error);
+        return account_lookup_failed(asked, error);
     if (!entry)
         return error_set(error, ERROR_NO_SUCH_MEMBER,
                          "there is no account '%s'; check the name and the directory service",
@@ -67,7 +68,7 @@ bool account_load_groups(struct account *account, struct error *error) {
             free(groups);
         }
     }
-    return account->groups || lookup_failed(account->name, error);
+    return account->groups || account_lookup_failed(account->name, error);
 }
 
 bool account_has_gid(const struct account *account, gid_t gid) {
@@ -77,30 +78,11 @@ bool account_has_gid(const struct account *account, gid_t gid) {
     return account->gid == gid;
 }
 
-// Both ways round, since getgrouplist does not tell when a service failed to answer.
-static bool belongs(const struct account *account, const struct group *group) {
-    for (char **name = group->gr_mem; *name; name++)
-        if (text_is(*name, account->name))
-            return true;
-    return account_has_gid(account, group->gr_gid);
-}
-
-enum answer account_in_group(struct account *account, const char *group, struct error *error) {
-    if (!account_load_groups(account, error))
-        return LOOKUP_FAILED;
-    errno = 0;
-    const struct group *entry = getgrnam(group);
-    if (!entry && errno != 0) {
-        lookup_failed(group, error);
-        return LOOKUP_FAILED;
-    }
-    return entry && belongs(account, entry) ? YES : NO;
-}
-
 void account_clear(struct account *account) {
     free(account->name);
     free(account->home);
     free(account->shell);
     free(account->groups);
+    tdestroy(account->memberships, free);
     *account = (struct account){0};
 }

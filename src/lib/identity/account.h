@@ -11,6 +11,8 @@ struct account {
     gid_t gid;
     gid_t *groups; // the primary group too
     int group_count;
+    void *memberships; // what account_in_group has learnt: a search tree, by the group's name
+    int group_lookups; // how many groups it has asked NSS for
 };
 
 #define AUTO_ACCOUNT __attribute__((cleanup(account_clear)))
@@ -35,5 +37,8 @@ bool account_has_gid(const struct account *account, gid_t gid);
 // Whether the account is in the named group. One that does not exist has no members.
 MUST_CHECK enum answer account_in_group(struct account *account, const char *group,
                                         struct error *error);
+
+// Sets ERROR_LOOKUP_FAILED, from errno. Always false.
+bool account_lookup_failed(const char *name, struct error *error);
 
 void account_clear(struct account *account);

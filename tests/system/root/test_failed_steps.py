@@ -55,7 +55,7 @@ def with_fault_on(path, call, cause="EIO", nth=1):
         ("personality", "inherited state"),
         ("chdir", "inherited state"),
         ("chdir rt_sigprocmask", "reset signals"),
-        ("chdir prlimit64", "hard limit"),
+        ("chdir prlimit64 prlimit64:0", "hard limit"),
     ],
 )
 def test_a_reset_that_fails(route, cause):
@@ -64,9 +64,19 @@ def test_a_reset_that_fails(route, cause):
 
 def test_each_limit_that_cannot_be_set():
     calls = with_failed_call(launch("--exec"))[1]
-    rest = calls[calls.index(find(calls, "chdir prlimit64")) :]
+    rest = calls[
+        calls.index(find(calls, "chdir prlimit64")) + 1 :
+    ]  # the first only asks what root may
     for call in itertools.takewhile(lambda call: call.name == "prlimit64", rest):
         assert_refused(with_failed_call(launch("--exec"), call)[0], "hard limit")
+
+
+@pytest.mark.parametrize("step", [1, 2], ids=["reading it", "lowering it"])
+def test_a_high_limit_of_the_callers_that_cannot_be_lowered(step):
+    argv = ["prlimit", "--nproc=9000", *NO_RAISING[2:], *launch("--exec")[1:]]
+    calls = with_failed_call(argv)[1]
+    last = max(at for at, call in enumerate(calls) if call.name == "prlimit64")
+    assert_refused(with_failed_call(argv, calls[last - 2 + step])[0], "cannot lower")
 
 
 @pytest.mark.parametrize("steps", [2, 3], ids=["reading it", "raising its soft limit"])
