@@ -11,9 +11,15 @@ from dataclasses import dataclass
 
 TEXT = re.compile(r"""//.*|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'""")
 FUNCTION = re.compile(r"^(\w[^\n(=]*?)(\w+)\([^{;]*\) \{\n(?s:.*?)^\}", re.M)
-REFUSAL = r"(?:false\b|(?:error_set|\w*refuse|lacks|lookup_failed)\()"
+REFUSAL = r"(?:(?:false|LOOKUP_FAILED)\b|(?:error_set|\w*refuse|distrust|lacks|\w*lookup_failed)\()"
+# Named facts, which must be true or false for a launch to go on.
+GOOD = "is_pty|is_callers|has_harness|loaded"
+BAD = "is_root|is_nobody"
 # Calls that only tidy up, or whose loss the compiler or the first launch shows.
-NO_STEP = re.compile(r"(free|list_\w+|account_clear|snprintf|sig\w+set|report_failure|exec\w+)$")
+NO_STEP = re.compile(
+    r"(free|list_\w+|account_clear|snprintf|memcpy|sig\w+set|report_failure|exec\w+|must|allow"
+    r"|seccomp_release|keeper_hold)$"
+)
 
 
 @dataclass(frozen=True)
@@ -79,17 +85,21 @@ class Finder:
         for match in re.compile(r"\bif \(").finditer(self.code, start, end):
             close = self.until(match.end(), ")")
             body = self.code[close + 1 : end].lstrip("{ \n")
-            if re.match(rf"return {REFUSAL}|report_failure|return PAM_CONV_ERR", body):
-                yield match.end(), close, False
-            elif re.match(
-                r"continue|exec_driver|list_add\(passed|return true;\s+(struct|return|if)", body
+            if re.match(
+                rf"return {REFUSAL}|report_failure|return PAM_CONV_ERR|account_lookup_f", body
             ):
+                yield match.end(), close, False
+            elif re.match(r"list_add\(passed|return (true|YES)|\*rule =", body):
                 yield match.end(), close, True
-        verdicts = (
-            r"\b(?:allowed|built|loaded|same|usable|named|barred|listed|is_in|has_action) =\s"
-        )
-        for match in re.compile(verdicts + r"|\breturn " * is_bool).finditer(self.code, start, end):
-            yield match.end(), self.until(match.end(), ";"), not re.match("barred", match[0])
+            elif body.startswith("continue"):
+                yield match.end(), close, False
+        for match in re.compile(r"\b(?:must|allow)\((?!bool)").finditer(self.code, start, end):
+            yield match.end(), self.until(match.end(), ")"), True
+        for match in re.compile(rf"\b(?:({BAD})|{GOOD}) =\s").finditer(self.code, start, end):
+            yield match.end(), self.until(match.end(), ";"), not match[1]
+        if is_bool:
+            for match in re.compile(r"\breturn ").finditer(self.code, start, end):
+                yield match.end(), self.until(match.end(), ";"), True
 
     def others(self, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
         for text in self.also:

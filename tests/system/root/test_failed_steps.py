@@ -296,3 +296,18 @@ def test_closed_stdio_that_cannot_be_repaired():
     finally:
         os.rename("/dev/hidden", "/dev/null")
     assert_refused(result, "/dev/null")
+
+
+def test_a_driver_that_cannot_be_looked_at():
+    assert_refused(with_fault_on(DRIVER, "%%stat", nth=2), "could trace")
+
+
+def test_each_step_that_can_hang_is_announced():
+    told = [x for x in called_directly("verify").stdout.split("\0") if x.startswith("S")]
+    assert [step.split()[0] for step in told] == ["Slooking", "Sasking", "Swriting"]
+
+
+def test_the_keeper_may_leave_sched_idle_where_root_can_allow_it():
+    """Root may lack the capability here, so this looks for the attempt."""
+    calls = with_failed_call(launch("--guard"))[1]
+    assert calls.index(find(calls, "clone prlimit64")) < calls.index(find(calls, "clone setgroups"))

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -178,8 +179,10 @@ def test_root_does_not_wait_for_a_caller_who_reads_no_message():
         while True:
             os.write(writer, bytes(4096))
     os.set_blocking(writer, True)
-    with open(reader), open(writer), pam_line("account requisite pam_deny.so"):
-        assert world.run(world.shell("true", "--exec"), stderr=writer).returncode < 0
+    with open(reader), open(writer), stalled_log():
+        stalled = world.spawn(world.shell("true", "--exec"), stderr=writer)
+        misused = world.spawn([ROOT], stderr=writer)
+        assert [stalled.wait(30), misused.wait(30)] == [-signal.SIGALRM] * 2
 
 
 def test_the_limit_on_the_root_phase_does_not_reach_the_run():
