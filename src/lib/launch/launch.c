@@ -136,8 +136,12 @@ static int spawn_with(const int sources[FD_CHANNEL + 1], char *const *argv, char
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    // From its first instruction, so that what hits the caller's group never hits the keeper.
-    int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    // SETSID: from its first instruction, so that what hits the caller's group never hits the
+    // keeper. SETSIGDEF: or glibc would ask after each signal before it resets it.
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    int cause = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
     for (int fd = 0; !cause && fd <= FD_CHANNEL; fd++)
         if (sources[fd] >= 0)
             cause = posix_spawn_file_actions_adddup2(&actions, sources[fd], fd);

@@ -43,6 +43,15 @@ static bool await_end(struct query *query, struct keeper_message *last) {
     return true;
 }
 
+static bool explain_silence(const struct list *records, bool has_keeper, struct error *error) {
+    AUTO_LIST struct list steps = {0};
+    records_collect(records, RECORD_STEP, &steps);
+    if (!has_keeper && steps.count > 0)
+        return error_set(error, ERROR_STALLED, "stuck while %s", steps.items[steps.count - 1]);
+    return error_set(error, ERROR_SYSTEM,
+                     "no answer in time; check the home's file system and the directory service");
+}
+
 bool query_finish(struct query *query, struct list *records, struct error *error) {
     struct keeper_message last = {0};
     bool in_time = await_end(query, &last);
@@ -56,9 +65,7 @@ bool query_finish(struct query *query, struct list *records, struct error *error
     if (records_error(records, error))
         return false;
     if (!in_time)
-        return error_set(
-            error, ERROR_SYSTEM,
-            "no answer in time; check the home's file system and the directory service");
+        return explain_silence(records, last.word >= KEEPER_FORKED, error);
     if (last.word != KEEPER_ENDED || last.value != 0 || !whole)
         return error_set(error, ERROR_SYSTEM, "the driver was killed or failed; try again");
     return true;

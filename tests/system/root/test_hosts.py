@@ -159,9 +159,10 @@ def assert_stalls(step, *commands):
 
 def test_a_log_that_nobody_reads_refuses_the_launch():
     refused = world.shell("echo ran", member="stranger")
+    dry_run = world.shell("echo ran", "--dry-run", "--timeout", "3")
     with stalled_log():
         launches = [world.shell("echo ran", mode) for mode in ("--exec", "--guard")]
-        assert_stalls("stuck while writing the audit line", *launches, refused)
+        assert_stalls("stuck while writing the audit line", *launches, refused, dry_run)
 
 
 def test_a_lookup_or_a_pam_module_that_hangs_ends_by_itself():
