@@ -20,6 +20,15 @@ static size_t unit_length(const char *at, char quote) {
     return !quote && redirects ? 2 : 1;
 }
 
+// The quote that is open after this character, or NUL for none.
+static char quote_after(char character, char quote) {
+    if (character == quote)
+        return '\0';
+    if (!quote && strchr("'\"", character))
+        return character;
+    return quote;
+}
+
 void command_parts(const char *command, struct list *parts) {
     const char *start = command;
     char quote = '\0';
@@ -28,8 +37,8 @@ void command_parts(const char *command, struct list *parts) {
         if (length == 1 && !quote && strchr(";|&\n", *at)) {
             add_part(start, at, parts); // nothing lies between the halves of && and ||
             start = at + 1;
-        } else if (length == 1 && (quote ? *at == quote : strchr("'\"", *at) != NULL)) {
-            quote = (char)(quote ? '\0' : *at);
+        } else if (length == 1) {
+            quote = quote_after(*at, quote);
         }
         at += length;
     }

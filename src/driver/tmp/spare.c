@@ -65,7 +65,12 @@ char *spare_find(const char *shared, bool make) {
     if (!holder)
         return NULL;
     AUTO_FREE char *path = text_format("%s/tmp", holder);
-    if (make && !folder_make(path, &unused))
+    if (!make)
+        return text_copy(path);
+    if (!folder_make(path, &unused) || access(path, W_OK | X_OK) != 0)
         return NULL;
+    // The host's own cleaner would delete an old, empty folder from under the run, and so free its
+    // name for another member.
+    utimensat(AT_FDCWD, path, NULL, 0);
     return text_copy(path);
 }

@@ -148,6 +148,15 @@ def test_a_name_that_another_member_has_taken_is_not_used(taken):
     assert name.is_symlink() or world.snapshot(name) == before
 
 
+def test_each_launch_renews_the_spare_and_passes_over_one_that_is_spoilt():
+    with small_home():
+        homes.make_read_only()
+        os.utime(named_tmp(), (0, 0))
+        assert named_tmp().stat().st_mtime > 0
+        spare_tmp().chmod(0o500)
+        assert working_tmp() == spare_tmp("/var/tmp")
+
+
 def test_a_dry_run_names_the_spare_and_makes_nothing():
     with small_home():
         homes.make_read_only()
