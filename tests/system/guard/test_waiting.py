@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -32,6 +33,23 @@ def no_usher_is_left(clean_slate):
     eventually(lambda: not root_phases())
 
 
+def await_pam():
+    eventually(lambda: "wait" in world.process_names("root").values(), "PAM")
+
+
+def test_a_stop_names_the_step_in_which_the_root_phase_is_stuck():
+    with stuck_pam():
+        run = Run("touch ran")
+        await_pam()
+        run.process.terminate()
+        end = run.finish()
+    assert (end.get("code"), run.process.returncode, len(run.events)) == ("stalled", 125, 1)
+    assert "stuck while" in end["message"] and "PAM" in end["message"] and "; " in end["message"]
+    eventually(lambda: not root_phases())
+    run.await_nothing_left()
+    assert not os.path.exists("/home/alice/ran")
+
+
 def test_a_timeout_does_not_wait_for_a_root_phase_that_is_stuck():
     with stuck_pam():
         run = Run("touch ran", "--timeout", "0.2")
@@ -48,6 +66,22 @@ def test_a_job_reports_a_root_phase_that_is_stuck(test):
     event, line = result.stderr.splitlines()
     assert json.loads(event)["code"] == "stalled" and line == f"usher: {report['summary']}"
     assert "stuck while" in line and "--test" not in line
+
+
+def test_a_job_reports_a_root_phase_that_gives_up_on_syslog():
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as unread:
+        unread.bind("/dev/log")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as filler:
+            with pytest.raises(BlockingIOError):
+                while True:
+                    filler.sendto(b"x", socket.MSG_DONTWAIT, "/dev/log")
+            try:
+                result = world.run([*JOB, "--test", "true", "shell"], timeout=HANG_LIMIT)
+            finally:
+                os.unlink("/dev/log")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["harness"]["result"]) == (1, "failed")
+    assert "stuck while" in report["summary"] and "syslog" in report["summary"]
 
 
 def test_a_job_does_not_blame_the_command_for_a_shell_that_hangs():
