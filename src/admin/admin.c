@@ -12,13 +12,24 @@ enum {
     OPERAND = 1
 };
 
+static void check_operand_count(const struct admin_syntax *syntax, size_t count) {
+    struct error error;
+    if (count >= syntax->fewest && count <= syntax->most)
+        return;
+    error_format(&error, ERROR_USAGE, "%s has too %s arguments; see %s --help", syntax->command,
+                 count < syntax->fewest ? "few" : "many", syntax->command);
+    report_failure(&error);
+}
+
 void admin_parse(int argc, char **argv, const struct admin_syntax *syntax, void *context,
                  struct list *operands) {
     AUTO_FREE char *letters = text_format("-:%s", syntax->letters);
     struct error error;
     optind = 0;
-    for (int option; (option = options_next(argc, argv, letters, syntax->names, syntax->command,
-                                            &error)) != OPTIONS_END;) {
+    for (;;) {
+        int option = options_next(argc, argv, letters, syntax->names, syntax->command, &error);
+        if (option == OPTIONS_END)
+            break;
         if (option == OPTIONS_BAD)
             report_failure(&error);
         if (option == 'h')
@@ -29,11 +40,7 @@ void admin_parse(int argc, char **argv, const struct admin_syntax *syntax, void 
             syntax->take(context, option);
     }
     list_add_all(operands, argv + optind);
-    if (operands->count < syntax->fewest || operands->count > syntax->most) {
-        error_format(&error, ERROR_USAGE, "%s has too %s arguments; see %s --help", syntax->command,
-                     operands->count < syntax->fewest ? "few" : "many", syntax->command);
-        report_failure(&error);
-    }
+    check_operand_count(syntax, operands->count);
 }
 
 void admin_check_harness(const char *name) {

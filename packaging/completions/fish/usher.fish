@@ -91,6 +91,7 @@ complete -c usher -n '__usher_at "install|rollback" 0' -a '(__usher_harnesses)' 
 complete -c usher -n '__usher_at install 1' -F
 complete -c usher -n '__usher_at install ".*"' -l entry -rF -d 'The program in a tree'
 complete -c usher -n '__usher_at install ".*"' -l sha256 -x -d 'Refuse any other digest'
+complete -c usher -n '__usher_at install ".*"' -l force -d 'Install without testing that it starts'
 
 set -l homes -c usher -n '__usher_at "provision|verify" ".*"'
 complete $homes -a '(__usher_harnesses)' -d Harness
@@ -98,5 +99,9 @@ complete $homes -s u -l user -xa '(__fish_complete_users)' -d 'This member, or %
 complete $homes -l all -d 'Every member in the policy'
 complete -c usher -n '__usher_at provision ".*"' -l force -d "Move a member's own file aside"
 complete -c usher -n '__usher_at provision ".*"' -l remove -d 'Delete what usher made'
-complete -c usher -n '__usher_at check 0' -l policy -rF -d 'Check this file instead'
+
+set -l check -c usher -n '__usher_at check 0'
+complete $check -l policy -rF -d 'Check this file instead'
+complete $check -s u -l user -xa '(__fish_complete_users)' -d 'Also start each harness as this member'
+complete $check -l timeout -x -d 'How long each harness may take'
 complete -c usher -n '__usher_at "provision|verify|list|check" ".*"' -l json -d 'Print JSON'

@@ -1,5 +1,6 @@
 #include "admin/check/config.h"
 
+#include "admin/directory.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
 #include "lib/base/file.h"
@@ -7,7 +8,6 @@
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
 #include "lib/config/env_file.h"
-#include "lib/config/trust.h"
 #include "lib/profile/profile.h"
 
 #include <fcntl.h>
@@ -22,19 +22,21 @@ static bool is_leftover(const char *name) {
     return false;
 }
 
-// Adds the names, without `ending`, of the files that usher reads in `folder`.
-static void list_config(const char *folder, const char *ending, struct list *stems,
+// Adds the names, without `ending`, of the files that usher reads in `folder`. False if there may
+// be more.
+static bool list_config(const char *folder, const char *ending, struct list *stems,
                         struct findings *findings) {
     AUTO_LIST struct list names = {0};
-    struct error error;
     bool exists;
-    if (!findings_unless(findings, trust_path(folder, &exists, &error), &error) || !exists)
-        return;
-    bool listed = file_list(AT_FDCWD, folder, &names);
-    if (!listed && errno == EACCES)
-        list_take(&findings->notes, text_format("%s was not checked; run this as root", folder));
-    else if (!listed)
-        findings_error(findings, "cannot list %s: %m; make it a folder", folder);
+    if (!findings_check_trust(findings, folder, &exists))
+        return false;
+    if (exists && !file_list(AT_FDCWD, folder, &names)) {
+        if (errno == EACCES)
+            findings_note_unchecked(findings, folder);
+        else
+            findings_error(findings, "cannot list %s: %m; make it a folder", folder);
+        return false;
+    }
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         const char *dot = strrchr(name, '.');
@@ -44,53 +46,79 @@ static void list_config(const char *folder, const char *ending, struct list *ste
             findings_warn(findings, "%s/%s is not read; end its name with %s, or remove it", folder,
                           name, ending);
     }
+    return true;
 }
 
-static void check_policy_file(struct policy *policy, const char *file, struct findings *findings) {
+static bool read_policy_file(struct policy *policy, const char *file, struct findings *findings) {
     struct error error;
-    if (geteuid() != 0 && access(file, R_OK) != 0 && errno == EACCES)
-        list_take(&findings->notes, text_format("%s was not checked; run this as root", file));
-    else
-        findings_unless(
-            findings, trust_path(file, NULL, &error) && policy_read(policy, file, &error), &error);
+    if (policy_read(policy, file, &error))
+        return true;
+    findings_add_error(findings, &error);
+    return false;
+}
+
+static bool check_policy_file(struct policy *policy, const char *file, struct findings *findings) {
+    if (geteuid() != 0 && access(file, R_OK) != 0 && errno == EACCES) {
+        findings_note_unchecked(findings, file);
+        return false;
+    }
+    if (!findings_check_trust(findings, file, NULL))
+        return false;
+    return read_policy_file(policy, file, findings);
 }
 
 bool config_check_policy(struct policy *policy, struct findings *findings) {
     AUTO_LIST struct list stems = {0};
-    check_policy_file(policy, PATH_POLICY, findings);
-    list_config(PATH_POLICY_DIR, ".conf", &stems, findings);
+    bool whole = check_policy_file(policy, PATH_POLICY, findings);
+    if (!list_config(PATH_POLICY_DIR, ".conf", &stems, findings))
+        whole = false;
     for (size_t i = 0; i < stems.count; i++) {
         AUTO_FREE char *file = text_format(PATH_POLICY_DIR "/%s.conf", stems.items[i]);
-        check_policy_file(policy, file, findings);
+        if (!check_policy_file(policy, file, findings))
+            whole = false;
     }
-    return findings->errors.count == 0 && findings->notes.count == 0;
+    return whole;
 }
 
-void config_check_clash(const char *draft, struct findings *findings) {
+bool config_check_draft(struct policy *policy, const char *draft, struct findings *findings) {
     static struct policy installed;
     struct error error;
-    if (findings->errors.count == 0 && policy_load(&installed, &error) &&
-        !policy_read(&installed, draft, &error))
-        list_take(
-            &findings->notes,
-            text_format("it must replace an installed file, not join them: %s", error.message));
+    if (!read_policy_file(policy, draft, findings))
+        return false;
+    if (policy_load(&installed, &error) && !policy_read(&installed, draft, &error))
+        findings_note(findings, "it must replace an installed file, not join them: %s",
+                      error.message);
+    return true;
 }
 
-static void check_profile(const char *harness, struct findings *findings) {
+static bool names_a_program(const struct profile *profile) {
+    for (const struct profile_section *section = &profile->top; section; section = section->next)
+        if (section->program)
+            return true;
+    return false;
+}
+
+static void check_profile_file(const struct profile *profile, struct findings *findings) {
+    const char *program = profile->top.program;
+    findings_check_open(findings, profile->file);
+    if (program && !strstr(program, "${") && access(program, X_OK) != 0)
+        findings_warn(findings, "%s: cannot execute %s: %m; install it, or correct program",
+                      profile->file, program);
+}
+
+static void check_profile(const char *harness, struct list *harnesses, struct findings *findings) {
     struct profile profile = {0};
     struct error error;
-    if (findings_unless(findings, profile_load(harness, &profile, &error), &error) &&
-        profile.file) {
-        const char *program = profile.top.program;
-        findings_check_open(findings, profile.file);
-        if (program && !strstr(program, "${") && access(program, X_OK) != 0)
-            findings_warn(findings, "%s: cannot execute %s: %m; install it, or correct program",
-                          profile.file, program);
-    }
+    if (!profile_load(harness, &profile, &error))
+        findings_add_error(findings, &error);
+    else if (profile.file)
+        check_profile_file(&profile, findings);
+    if (names_a_program(&profile))
+        list_add(harnesses, harness);
     profile_clear(&profile);
 }
 
-void config_check_profiles(struct findings *findings) {
+void config_check_profiles(struct list *harnesses, struct findings *findings) {
     AUTO_LIST struct list stems = {0};
     findings_check_open(findings, PATH_PROFILES);
     list_config(PATH_PROFILES, ".conf", &stems, findings);
@@ -98,7 +126,7 @@ void config_check_profiles(struct findings *findings) {
     list_config(PATH_SHIPPED_PROFILES, ".conf", &stems, findings);
     for (size_t i = 0; i < stems.count; i++) {
         if (name_is_harness(stems.items[i]))
-            check_profile(stems.items[i], findings);
+            check_profile(stems.items[i], harnesses, findings);
         else if (i < own)
             findings_warn(findings, PATH_PROFILES "/%s.conf has no harness's name; rename it",
                           stems.items[i]);
@@ -109,21 +137,22 @@ static void check_secret_values(const char *file, struct findings *findings) {
     AUTO_CLOSE int fd = open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     AUTO_LIST struct list entries = {0};
     struct error error;
-    if (findings_unless(findings, env_file_read(file, fd, &entries, &error), &error) &&
-        (env_get(&entries, "HOME") || env_get(&entries, "USER") || env_get(&entries, "LOGNAME")))
+    if (!env_file_read(file, fd, &entries, &error))
+        findings_add_error(findings, &error);
+    else if (env_get(&entries, "HOME") || env_get(&entries, "USER") || env_get(&entries, "LOGNAME"))
         findings_warn(findings, "%s sets HOME, USER or LOGNAME, which is ignored; remove that",
                       file);
 }
 
 static void check_secrets_of(const char *name, struct findings *findings) {
     AUTO_FREE char *file = text_format(PATH_SECRETS "/%s.env", name);
-    struct account account = {0};
+    const struct account *account;
     struct error error;
     struct stat status;
-    if (!account_find(name, &account, &error) || !text_is(account.name, name))
+    if (!directory_find_account(name, &account, &error) || !account ||
+        !text_is(account->name, name))
         findings_warn(findings, "%s is for no account's own name; rename or remove it", file);
-    account_clear(&account);
-    if (!findings_unless(findings, trust_path(file, NULL, &error), &error))
+    if (!findings_check_trust(findings, file, NULL))
         return;
     if (stat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_mode & (S_IRWXG | S_IRWXO))

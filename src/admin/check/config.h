@@ -7,8 +7,10 @@
 // True if `policy` is whole.
 bool config_check_policy(struct policy *policy, struct findings *findings);
 
-// Notes if a draft that is right by itself could not be added to the installed policy.
-void config_check_clash(const char *draft, struct findings *findings);
+// The same for a draft. It also notes if the draft could not be added to the installed policy.
+bool config_check_draft(struct policy *policy, const char *draft, struct findings *findings);
 
-void config_check_profiles(struct findings *findings);
+// Adds to `harnesses` those whose profile names a program, and so need nothing from the store.
+void config_check_profiles(struct list *harnesses, struct findings *findings);
+
 void config_check_secrets(struct findings *findings);

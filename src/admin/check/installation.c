@@ -3,93 +3,67 @@
 #include "admin/store/digest.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "lib/config/conf.h"
-#include "lib/config/trust.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-static bool check_trust(const char *path, struct findings *findings) {
-    struct error error;
-    return findings_unless(findings, trust_path(path, NULL, &error), &error);
+static bool is_mounted_with(const char *path, unsigned long flag) {
+    struct statvfs mount;
+    return statvfs(path, &mount) == 0 && mount.f_flag & flag;
+}
+
+// False if the file has a graver fault than its mode, which is then among the findings.
+static bool find_mode(const char *path, mode_t *mode, struct findings *findings) {
+    struct stat status;
+    if (!findings_check_trust(findings, path, NULL) || stat(path, &status) != 0)
+        return false;
+    *mode = status.st_mode & ALLPERMS;
+    return true;
 }
 
 static void check_programs(struct findings *findings) {
-    struct statvfs mount;
-    struct stat status;
-    if (check_trust(PATH_ROOT, findings) && stat(PATH_ROOT, &status) == 0 &&
-        !(status.st_mode & S_ISUID))
+    mode_t mode;
+    if (find_mode(PATH_ROOT, &mode, findings) && !(mode & S_ISUID))
         findings_error(findings, PATH_ROOT " is not setuid; chmod 4755 it");
     findings_check_open(findings, PKGLIBEXECDIR);
-    if (statvfs(PATH_ROOT, &mount) == 0 && mount.f_flag & ST_NOSUID)
+    if (is_mounted_with(PATH_ROOT, ST_NOSUID))
         findings_error(findings, PATH_ROOT " is on a nosuid mount; remount it with suid, or "
                                            "install usher elsewhere");
-    if (check_trust(PATH_DRIVER, findings) && stat(PATH_DRIVER, &status) == 0 &&
-        (status.st_mode & ALLPERMS) != 0711)
+    if (find_mode(PATH_DRIVER, &mode, findings) && mode != 0711)
         findings_error(findings, PATH_DRIVER " must be executable and not readable, so that "
                                              "members cannot trace it; chmod 711 it");
 }
 
-struct pam_groups {
-    bool account, session;
-};
-
-static void check_pam_line(char *line, int number, struct pam_groups *has,
-                           struct findings *findings) {
-    line[strcspn(line, "#")] = '\0';
-    line += strspn(line, " \t-");
-    bool includes_all = text_starts(line, "@include");
-    has->account = has->account || !strncasecmp(line, "account", strlen("account")) ||
-                   (includes_all && !strstr(line, "session"));
-    has->session = has->session || !strncasecmp(line, "session", strlen("session")) ||
-                   (includes_all && !strstr(line, "account"));
-    if (strstr(line, "pam_systemd") || strstr(line, "common-session"))
-        findings_warn(findings,
-                      PATH_PAM_FILE ":%d: usher never closes a session, which this needs; use "
-                                    "pam_limits, pam_env and the like by themselves",
-                      number);
+static void check_dumpable(struct findings *findings) {
+    AUTO_FREE char *value = file_read("/proc/sys/fs/suid_dumpable", CONF_MAX_LINE, NULL);
+    if (value && *value == '1')
+        findings_note(findings, "fs.suid_dumpable is 1, so a member can trace a launch before its "
+                                "system calls are filtered; set it to 0 or 2 with sysctl");
 }
 
-static void check_pam(struct findings *findings) {
-    struct pam_groups has = {0};
-    struct stat other;
-    if (check_trust(PATH_PAM_DIR "/other", findings) && stat(PATH_PAM_DIR "/other", &other) == 0 &&
-        other.st_size > 0)
-        findings_error(findings, PATH_PAM_DIR "/other could let in whom the PAM file does not; "
-                                              "empty it");
-    if (!check_trust(PATH_PAM_DIR "/usher", findings))
-        return;
-    AUTO_FREE char *text = file_read(PATH_PAM_FILE, CONF_MAX_FILE, NULL);
-    if (!text) {
-        findings_error(findings, "cannot read " PATH_PAM_FILE ": %m; chmod 644 it");
-        return;
-    }
-    char *rest = text;
-    for (int number = 1; rest; number++)
-        check_pam_line(strsep(&rest, "\n"), number, &has, findings);
-    if (!has.account || !has.session)
-        findings_error(findings, PATH_PAM_FILE " has no %s line, so nobody is let in; add one",
-                       has.account ? "session" : "account");
+static bool is_remote_service(const char *word) {
+    return text_is(word, "ldap") || text_is(word, "sss") || text_is(word, "winbind") ||
+           text_is(word, "nis");
 }
 
 // glibc passes on only the last service's failure, so an earlier one's outage reads as "no
 // members".
 static void check_group_services(char *services, struct findings *findings) {
-    const char *remote = NULL;
+    const char *remote = NULL; // the service before this word, if it can be down
     char *rest;
     for (char *word = strtok_r(services, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
-        AUTO_FREE char *fenced = text_format(" %s ", word);
+        bool is_action = strpbrk(word, "[=]") != NULL;
         if (strcasestr(word, "[unavail=return"))
             remote = NULL;
-        if (strpbrk(word, "[=]"))
+        if (is_action)
             continue;
         if (remote)
             findings_warn(findings,
                           "/etc/nsswitch.conf: while %s is down, its groups on the never list seem "
                           "empty; on the group line, write [UNAVAIL=return] after it",
                           remote);
-        remote = strstr(" ldap sss winbind nis ", fenced) ? word : NULL;
+        remote = is_remote_service(word) ? word : NULL;
     }
 }
 
@@ -103,36 +77,44 @@ static void check_nss(struct findings *findings) {
     }
 }
 
-static void check_store(struct findings *findings) {
-    AUTO_LIST struct list harnesses = {0};
-    struct statvfs mount;
+static void check_versions(const char *harness, struct findings *findings) {
+    AUTO_FREE char *record = text_format(STORE_HARNESSES "/%s", harness);
+    AUTO_VERSIONS struct versions versions = {0};
     struct error error;
-    bool exists;
-    if (!findings_unless(findings,
-                         trust_path(PATH_STORE, &exists, &error) && store_list(&harnesses, &error),
-                         &error))
+    findings_check_open(findings, record);
+    if (!store_read(harness, &versions, &error)) {
+        findings_add_error(findings, &error);
         return;
-    findings_check_open(findings, STORE_FORMAT_FILE);
-    findings_check_open(findings, STORE_OBJECTS);
-    if (statvfs(PATH_STORE, &mount) == 0 && mount.f_flag & ST_NOEXEC)
-        findings_warn(findings, PATH_STORE
-                      " is on a noexec mount, so only copies can run; mount it with exec");
-    for (size_t i = 0; i < harnesses.count; i++) {
-        AUTO_FREE char *record = text_format(STORE_HARNESSES "/%s", harnesses.items[i]);
-        AUTO_VERSIONS struct versions versions = {0};
-        findings_check_open(findings, record);
-        if (!findings_unless(findings, store_read(harnesses.items[i], &versions, &error), &error))
-            continue;
-        if (versions.count > 0 && !digest_check(&versions.items[0], &error))
-            findings_error(findings, "%s: %s", harnesses.items[i], error.message);
-        if (versions.count > 1 && !digest_check(&versions.items[1], &error))
-            findings_warn(findings, "the previous %s: %s", harnesses.items[i], error.message);
     }
+    if (versions.count > 0 && !digest_check(&versions.items[0], &error))
+        findings_error(findings, "%s: %s", harness, error.message);
+    if (versions.count > 1 && !digest_check(&versions.items[1], &error))
+        findings_warn(findings, "the previous %s: %s", harness, error.message);
 }
 
-void installation_check(struct findings *findings) {
+static void check_store(struct list *harnesses, struct findings *findings) {
+    AUTO_LIST struct list stored = {0};
+    struct error error;
+    bool exists;
+    if (!findings_check_trust(findings, PATH_STORE, &exists))
+        return;
+    if (!store_list(&stored, &error)) {
+        findings_add_error(findings, &error);
+        return;
+    }
+    findings_check_open(findings, STORE_FORMAT_FILE);
+    findings_check_open(findings, STORE_OBJECTS);
+    if (is_mounted_with(PATH_STORE, ST_NOEXEC))
+        findings_warn(findings, PATH_STORE
+                      " is on a noexec mount, so only copies can run; mount it with exec");
+    for (size_t i = 0; i < stored.count; i++)
+        check_versions(stored.items[i], findings);
+    list_add_all(harnesses, stored.items);
+}
+
+void installation_check(struct list *harnesses, struct findings *findings) {
     check_programs(findings);
-    check_pam(findings);
+    check_dumpable(findings);
     check_nss(findings);
-    check_store(findings);
+    check_store(harnesses, findings);
 }

@@ -1,6 +1,7 @@
-// The programs, the PAM file, NSS and the store.
+// The programs, NSS and the store.
 #pragma once
 
 #include "admin/check/findings.h"
 
-void installation_check(struct findings *findings);
+// Adds to `harnesses` those in the store.
+void installation_check(struct list *harnesses, struct findings *findings);

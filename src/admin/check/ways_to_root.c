@@ -38,19 +38,41 @@ static void take_sudo_line(char *line, const struct ways *ways) {
     }
 }
 
-// "permit [OPTION...] IDENTITY [as TARGET] ...", where :NAME is a group.
+static bool is_doas_option(const char *word) {
+    static const char *const options[] = {"nopass", "nolog", "persist", "keepenv", "setenv"};
+    for (size_t i = 0; i < COUNT(options); i++)
+        if (text_is(word, options[i]))
+            return true;
+    return false;
+}
+
+// "permit [OPTION...] IDENTITY [as TARGET] ...", where :NAME is a group. setenv has a { list }.
 static void take_doas_line(char *line, const struct ways *ways) {
-    char *rest;
-    char *word = text_starts(line, "permit") ? strtok_r(line, BLANKS, &rest) : NULL;
-    for (bool in_braces = false; word && (word = strtok_r(NULL, BLANKS, &rest));) {
-        AUTO_FREE char *fenced = text_format(" %s ", word);
-        in_braces = in_braces || strchr(word, '{');
-        if (!in_braces && !strstr(" nopass nolog persist keepenv setenv ", fenced)) {
-            *word = (char)(*word == ':' ? '%' : *word);
+    bool in_braces = false;
+    if (!text_starts(line, "permit"))
+        return;
+    for (char *rest = line + strlen("permit"); rest;) {
+        char *word = strsep(&rest, BLANKS);
+        if (in_braces || strchr(word, '{')) {
+            in_braces = !strchr(word, '}');
+        } else if (*word && !is_doas_option(word)) {
+            if (*word == ':')
+                *word = '%';
             add_way(ways, word);
             return;
         }
-        in_braces = in_braces && !strchr(word, '}');
+    }
+}
+
+static void take_file(const struct ways *ways) {
+    AUTO_FREE char *text = file_read(ways->file, CONF_MAX_FILE, NULL);
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\n");
+        line += strspn(line, BLANKS);
+        if (text_starts(ways->file, "/etc/sudoers"))
+            take_sudo_line(line, ways);
+        else
+            take_doas_line(line, ways);
     }
 }
 
@@ -63,14 +85,7 @@ void ways_to_root(struct list *words, struct list *reasons) {
         list_take(reasons, text_format("the group %s", groups[i]));
     }
     glob("/etc/{sudoers,sudoers.d/*,doas.conf}", GLOB_BRACE, NULL, &files);
-    for (size_t i = 0; i < files.gl_pathc; i++) {
-        const struct ways ways = {words, reasons, files.gl_pathv[i]};
-        AUTO_FREE char *text = file_read(ways.file, CONF_MAX_FILE, NULL);
-        for (char *rest = text; rest;) {
-            char *line = strsep(&rest, "\n");
-            (text_starts(ways.file, "/etc/sudoers") ? take_sudo_line : take_doas_line)(
-                line + strspn(line, BLANKS), &ways);
-        }
-    }
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        take_file(&(struct ways){words, reasons, files.gl_pathv[i]});
     globfree(&files);
 }

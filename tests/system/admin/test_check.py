@@ -6,24 +6,12 @@ import pytest
 
 import stored
 import world
+from checked import PAM, assert_one, findings, notes
 from stored import STORE
 from world import DRIVER, ETC, POLICY, ROOT, sh, usher, write
 
-PAM = "/etc/pam.d/usher"
 SECRETS = ETC / "secrets"
-
-
-def findings(*options, user="root"):
-    result = usher("check", "--json", *options, user=user)
-    report = json.loads(result.stdout)
-    found = [f"{each['level']}: {each['message']}" for each in report["findings"]]
-    assert (result.returncode, report["ok"]) == ((1, False) if found else (0, True))
-    assert all("; " in each for each in found), found
-    return found
-
-
-def assert_one(found, *words):
-    assert len(found) == 1 and all(word in found[0] for word in words), found
+pytestmark = pytest.mark.usefixtures("syslog")
 
 
 def test_a_fresh_installation_and_a_usual_one_have_no_finding():
@@ -168,13 +156,24 @@ def test_a_directory_service_whose_outage_would_be_hidden(services, warned):
         sh("mv /etc/nsswitch.conf.kept /etc/nsswitch.conf")
 
 
-def test_a_path_that_pam_replaces():
-    world.policy(POLICY + "path = /opt/bin")
-    assert findings() == []
-    write("/etc/environment", 'PATH="/usr/bin"\n')
-    found = findings()
-    write("/etc/environment", "")
-    assert_one(found, "readenv=0")
+def test_a_rule_for_a_harness_that_is_not_installed_yet():
+    world.policy(POLICY.replace("*", "shell codex"))
+    assert_one(notes(), "codex", "not installed", "usher install codex")
+
+
+@pytest.mark.parametrize("value", "012")
+def test_a_kernel_that_lets_members_trace_the_driver(value):
+    """The real setting is the host's, so a file stands in for it."""
+    sh(f"echo {value} >/run/dumpable; mount --bind /run/dumpable /proc/sys/fs/suid_dumpable")
+    try:
+        assert ["fs.suid_dumpable" in each for each in notes()] == [True] * (value == "1")
+    finally:
+        sh("umount /proc/sys/fs/suid_dumpable")
+
+
+def test_a_name_on_the_never_list_that_is_nobodys():
+    world.policy("never = alcie bob %missing\n" + POLICY)
+    assert_one(notes(), "never list", "'alcie'")
 
 
 def test_a_draft_that_could_not_join_the_installed_policy():

@@ -107,6 +107,7 @@ def test_every_option_that_is_offered_exists(offers):
     [
         ("usher run -u ali", {"alice"}),
         ("usher verify -u bob --user ali", {"alice"}),
+        ("usher check --timeout 5 -u ali", {"alice"}),
         ("usher run -e SOME_", {"SOME_VARIABLE"}),
         ("usher run -C some-", {"some-folder"}),
         ("usher run --log some-", {"some-file", "some-folder"}),
