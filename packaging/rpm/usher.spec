@@ -1,5 +1,5 @@
 Name:           usher
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Run AI coding CLIs as each person's own Unix account
 License:        MIT
@@ -10,6 +10,7 @@ BuildRequires:  make
 BuildRequires:  pam-devel >= 1.4
 BuildRequires:  pkgconfig(cmocka)
 BuildRequires:  pkgconfig(jansson) >= 2.13
+BuildRequires:  pkgconfig(libbrotlidec)
 BuildRequires:  pkgconfig(libcap-ng)
 BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(nettle)
@@ -72,5 +73,9 @@ command. It is not setuid, and needs no other part of usher.
 %{_mandir}/man?/usher-enter.*
 
 %changelog
+* Sun Dec 27 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.2.0-1
+- New upstream release.
+- Ship files that keep members apart. None is switched on.
+
 * Fri Dec 25 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.1.0-1
 - First release.

@@ -13,7 +13,7 @@ packages=(
     systemd-sysv dbus libpam-systemd udev kmod linux-image-cloud-amd64 tiny-initramfs
     iproute2 nftables procps sudo tzdata
     # What usher's packages depend on. The guest has no network to fetch it.
-    libcap-ng0 libjansson4 libnettle8 libseccomp2
+    libbrotli1 libcap-ng0 libjansson4 libnettle8 libseccomp2
     # What the tests use.
     git keyutils netcat-openbsd python3-pexpect python3-pytest strace tini tmux vim-tiny
 )
