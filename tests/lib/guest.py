@@ -9,7 +9,8 @@ Tests in tests/e2e/server get one from the fixture `server`, which boots once fo
     server.reboot()                                 the disk lasts until the guest is closed
 
 Scripts run under `bash -e`, one at a time; start what must stay with systemd-run. The checkout is
-at /usr/src/usher, read-only, with its Debian packages in build/packages.
+at /usr/src/usher, read-only, with its Debian packages in build/packages. The files and folders
+that a test file lists in its variable EXTRA are in build/extra.
 """
 
 import json
@@ -25,10 +26,15 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 IMAGE = TOP / "tests/.cache/server"
 CHECKOUT = "/usr/src/usher"
+EXTRA = f"{CHECKOUT}/build/extra"
 INSTALL = f"dpkg --install {CHECKOUT}/build/packages/*.deb"
 SECONDS = 600  # against hangs
-# The guest holds no secret, and an emulator spends much of its time on the mitigations.
-KERNEL_OPTIONS = "console=ttyS0 panic=-1 mitigations=off"
+# The guest holds no secret, so it goes without defences that are slow to emulate. With random
+# addresses above all, qemu has to translate each program again every time that it starts.
+KERNEL_OPTIONS = "console=ttyS0 panic=-1 mitigations=off norandmaps init_on_alloc=0"
+BOOT_OPTIONS = "root=/dev/vda rootfstype=ext4 rw quiet"
+# Features that make a real processor faster and an emulated one slower, or that change nothing here.
+PROCESSOR = "max,erms=off,fsrm=off,la57=off,smap=off,pku=off,pks=off"
 
 
 def qemu(accelerator):
@@ -41,8 +47,8 @@ def qemu(accelerator):
         *["--library-path", ":".join(map(str, libraries))],
         root / "usr/bin/qemu-system-x86_64",
         *["-L", root / "usr/share/qemu", "-L", root / "usr/share/seabios"],
-        *["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none"],
-        *["-accel", accelerator, "-cpu", "max", "-m", "2G", "-kernel", IMAGE / "kernel"],
+        *["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"],
+        *["-accel", accelerator, "-cpu", PROCESSOR, "-m", "2G", "-kernel", IMAGE / "kernel"],
     ]
 
 
@@ -51,7 +57,7 @@ def kvm_works():
     has_extensions = {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
     if not has_extensions or not os.access("/dev/kvm", os.R_OK | os.W_OK):
         return False
-    argv = [*qemu("kvm"), "-no-reboot", "-serial", "stdio", "-append", KERNEL_OPTIONS]
+    argv = [*qemu("kvm"), "-serial", "stdio", "-append", KERNEL_OPTIONS]
     try:
         tried = subprocess.run(argv, input=b"", capture_output=True, timeout=5)
     except subprocess.TimeoutExpired:
@@ -62,31 +68,15 @@ def kvm_works():
 class Guest:
     """Boots without usher installed. With `terminal`, our stdio is the guest's /dev/hvc0."""
 
-    def __init__(self, terminal=False):
-        self.folder = tempfile.TemporaryDirectory(prefix="usher-server.")
-        self.console = Path(self.folder.name, "console")
-        checkout = Path(self.folder.name, "checkout")
-        subprocess.run([TOP / "scripts/server", "--disk", checkout], check=True)
+    def __init__(self, extra=(), terminal=False):
+        self.temporary = tempfile.TemporaryDirectory(prefix="usher-server.")
+        self.folder = Path(self.temporary.name)
+        self.terminal = terminal
+        make_disk = [TOP / "scripts/server", "--disk", self.folder / "checkout", *extra]
+        subprocess.run(make_disk, check=True)
+        subprocess.run(["cp", "--sparse=always", IMAGE / "disk", self.folder], check=True)
         self.accelerator = "kvm" if kvm_works() else "tcg"
-        self.socket, theirs = socket.socketpair()
-        self.messages = self.socket.makefile()
-        options = f"{KERNEL_OPTIONS} root=/dev/vda rootfstype=ext4 rw quiet"
-        argv = [
-            *qemu(self.accelerator),
-            *["-initrd", IMAGE / "initrd", "-append", options, "-serial", f"file:{self.console}"],
-            *["-drive", f"file={IMAGE}/disk,if=virtio,format=raw,snapshot=on"],
-            *["-drive", f"file={checkout},if=virtio,format=raw,readonly=on"],
-            *["-device", "virtio-rng", "-device", "virtio-serial"],
-            *["-chardev", f"socket,id=agent,fd={theirs.fileno()}"],
-            *["-device", "virtserialport,chardev=agent,name=agent"],
-        ]
-        if terminal:
-            argv += ["-chardev", "stdio,id=tty,signal=off", "-device", "virtconsole,chardev=tty"]
-        with theirs:
-            self.process = subprocess.Popen(
-                argv, pass_fds=[theirs.fileno()], stdin=None if terminal else subprocess.DEVNULL
-            )
-        self.await_boot()
+        self.boot()
 
     def __enter__(self):
         return self
@@ -94,20 +84,37 @@ class Guest:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
-        self.folder.cleanup()
+        self.temporary.cleanup()
+
+    def boot(self):
+        self.socket, theirs = socket.socketpair()
+        self.messages = self.socket.makefile()
+        drive = f"if=virtio,format=raw,cache=unsafe,file={self.folder}"
+        argv = [
+            *qemu(self.accelerator),
+            *["-initrd", IMAGE / "initrd", "-append", f"{KERNEL_OPTIONS} {BOOT_OPTIONS}"],
+            *["-serial", f"file:{self.folder}/console"],
+            *["-drive", f"{drive}/disk", "-drive", f"{drive}/checkout,readonly=on"],
+            *["-device", "virtio-rng", "-device", "virtio-serial"],
+            *["-chardev", f"socket,id=agent,fd={theirs.fileno()}"],
+            *["-device", "virtserialport,chardev=agent,name=agent"],
+        ]
+        if self.terminal:
+            argv += ["-chardev", "stdio,id=tty,signal=off", "-device", "virtconsole,chardev=tty"]
+        stdin = None if self.terminal else subprocess.DEVNULL
+        with theirs:
+            self.process = subprocess.Popen(argv, pass_fds=[theirs.fileno()], stdin=stdin)
+        self.receive(SECONDS)  # the agent's greeting
+        self.run("systemctl is-system-running --wait")
 
     def receive(self, seconds):
         self.socket.settimeout(seconds)
         try:
             return json.loads(self.messages.readline())
         except (OSError, ValueError):
-            console = self.console.read_text(errors="replace") if self.console.exists() else ""
+            path = self.folder / "console"
+            console = path.read_text(errors="replace") if path.exists() else ""
             raise RuntimeError(f"the guest does not answer; its console:\n{console[-4000:]}")
-
-    def await_boot(self):
-        while "ready" not in self.receive(SECONDS):
-            pass
-        self.run("systemctl is-system-running --wait")
 
     def send(self, script, user="root", input="", seconds=SECONDS):
         data = input if isinstance(input, bytes) else input.encode()
@@ -120,7 +127,7 @@ class Guest:
         while "stream" in (message := self.receive(seconds + SECONDS)):
             on_output(message["stream"], message["data"].encode("latin-1"))
         if "status" not in message:
-            raise RuntimeError(f"{message.get('error', 'the guest restarted')}: {script}")
+            raise RuntimeError(f"{message['error']}: {script}")
         return message["status"]
 
     def run(self, script, **options):
@@ -147,7 +154,8 @@ class Guest:
 
     def reboot(self):
         self.send("systemctl reboot")
-        self.await_boot()
+        self.process.wait(SECONDS)
+        self.boot()
 
 
 def show(name, data):

@@ -6,7 +6,7 @@ from guest import Guest
 
 
 @pytest.fixture(scope="module")
-def server():
+def server(request):
     """Freshly booted, with nothing of usher: `server.sh(guest.INSTALL)` installs it."""
-    with Guest() as booted:
+    with Guest(getattr(request.module, "EXTRA", ())) as booted:
         yield booted
