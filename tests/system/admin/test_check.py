@@ -1,7 +1,5 @@
 """usher check."""
 
-import json
-
 import pytest
 
 import stored
