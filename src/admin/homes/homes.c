@@ -83,24 +83,11 @@ static bool add_everyone(struct list *members, struct error *error) {
     return members_expand_all(&words, members, error);
 }
 
-// A plain name is left for usher-root to look up, which tells a stranger nothing.
 static bool choose_members(struct tour *tour, struct error *error) {
     if (tour->all && !add_everyone(&tour->members, error))
         return false;
-    for (size_t i = 0; i < tour->words.count; i++) {
-        const char *word = tour->words.items[i];
-        bool known = true;
-        if (!*word)
-            return error_set(error, ERROR_USAGE, "-u has an empty name; name a member");
-        if (*word != '%')
-            list_add(&tour->members, word);
-        else if (!members_expand(word, &tour->members, &known, error))
-            return false;
-        if (!known)
-            return error_set(error, ERROR_NO_SUCH_MEMBER,
-                             "there is no group '%.80s'; check the name", word + 1);
-    }
-    words_sort(&tour->members);
+    if (!members_of_words(&tour->words, &tour->members, error))
+        return false;
     bool members_were_asked_for = tour->all || tour->words.count > 0;
     if (members_were_asked_for && tour->members.count == 0)
         return error_set(error, ERROR_NO_SUCH_MEMBER,
