@@ -33,7 +33,7 @@ SECONDS = 600  # against hangs
 # addresses above all, qemu has to translate each program again every time that it starts.
 KERNEL_OPTIONS = "console=ttyS0 panic=-1 mitigations=off norandmaps init_on_alloc=0"
 BOOT_OPTIONS = "root=/dev/vda rootfstype=ext4 rw quiet"
-# Features that make a real processor faster and an emulated one slower, or that change nothing here.
+# Features that make a real processor faster and an emulated one slower, or that no test needs.
 PROCESSOR = "max,erms=off,fsrm=off,la57=off,smap=off,pku=off,pks=off"
 
 

@@ -16,8 +16,17 @@ MODES = {
     "etc/usher/policy.conf": 0o644,
     "etc/usher/secrets": 0o700,
     "etc/pam.d/usher": 0o644,
+    "usr/share/usher/isolation/members.nft": 0o644,
     "var/lib/usher": 0o755,
 }
+# From the debs in /opt, makes the same with a higher version and another policy, in /opt/next.
+NEXT_RELEASE = r"""cd /opt; mkdir next
+for name in usher usher-enter; do
+    dpkg-deb --raw-extract ${name}_*.deb $name
+    sed -Ei 's/^Version: .*|usher-enter \(= [^)]*/&+next/' $name/DEBIAN/control
+done
+echo '# next' >>usher/etc/usher/policy.conf
+for name in usher usher-enter; do dpkg-deb -Znone --build $name next; done"""
 
 
 def build(script, folder, **env):

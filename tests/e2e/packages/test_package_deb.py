@@ -47,19 +47,6 @@ def in_use(system):
     return system
 
 
-def make_next_release(system):
-    """The same packages with a higher version and another shipped policy, in /opt/next."""
-    system.sh(
-        r"""cd /opt; mkdir next
-        for name in usher usher-enter; do
-            dpkg-deb --raw-extract ${name}_*.deb $name
-            sed -Ei 's/^Version: .*|usher-enter \(= [^)]*/&+next/' $name/DEBIAN/control
-        done
-        echo '# next' >>usher/etc/usher/policy.conf
-        for name in usher usher-enter; do dpkg-deb -Znone --build $name next; done"""
-    )
-
-
 def test_one_command_installs_and_leaves_the_clone_clean(packages):
     assert world.sh("dpkg --search /usr/bin/usher") == "usher: /usr/bin/usher\n"
     assert world.sh("dpkg --verify usher-enter") == ""
@@ -100,7 +87,7 @@ def test_usher_enter_stands_alone(system):
 
 
 def test_an_upgrade_keeps_the_policy_the_store_and_the_homes(in_use):
-    make_next_release(in_use)
+    in_use.sh(packaged.NEXT_RELEASE)
     in_use.sh("dpkg-statoverride --update --add root chat 4750 " + world.ROOT)
     kept = [in_use.root / path for path in ("home", "var/lib/usher", "etc/usher/secrets")]
     before = [world.snapshot(folder) for folder in kept]

@@ -1,0 +1,288 @@
+"""docs/isolation.md: with all three steps on nothing leaks, and with one off its leak shows."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+import guest
+import recipes
+import served
+import world
+from served import follow, launch
+
+# The guest has no network. These are addresses that the tests give to its own interfaces.
+HOST = "192.0.2.1"
+LINK_LOCAL = ["169.254.77.1", "fe80::77%lo"]
+LOCAL = ["127.0.0.1", "::1", HOST, "::ffff:127.0.0.1"]
+ALICES, BACKENDS, DATABASE, DNS = 3000, 8080, 5432, 53
+SHARED_FOLDERS = "/tmp /var/tmp /dev/shm"
+
+# Answers "hello" over TCP and UDP, at each port, on every address. Its queue is short.
+LISTEN = """\
+import select, socket, sys
+listeners = []
+for port in sys.argv[1:]:
+    for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+        listeners.append(socket.socket(socket.AF_INET6, kind))
+        listeners[-1].setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listeners[-1].bind(("::", int(port)))
+for listener in listeners[::2]:
+    listener.listen(2)
+print("up", flush=True)
+while True:
+    for ready in select.select(listeners, [], [])[0]:
+        if ready.type == socket.SOCK_DGRAM:
+            ready.sendto(b"hello", ready.recvfrom(99)[1])
+        else:
+            with ready.accept()[0] as caller:
+                caller.send(b"hello")
+"""
+# Tries all its targets at once. The kernel completes a local handshake within the call, so a
+# connection that is not there after a second is one that was stopped.
+CONNECT = """\
+import json, socket, sys, threading
+def attempt(at, address, port, source=0, udp=False):
+    kind = socket.SOCK_DGRAM if udp else socket.SOCK_STREAM
+    family, _, _, _, target = socket.getaddrinfo(address, port, type=kind)[0]
+    with socket.socket(family, kind) as ours:
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        ours.bind(("", source))
+        try:
+            ours.settimeout(1)
+            ours.connect(target)
+            ours.settimeout(udp or 60)
+            udp and ours.send(b"?")
+            results[at] = ours.recv(99).decode()
+        except OSError as error:
+            results[at] = "silence" if isinstance(error, TimeoutError) else "refused"
+targets = json.loads(sys.argv[1])
+results = [None] * len(targets)
+threads = [threading.Thread(target=attempt, args=(at, *x)) for at, x in enumerate(targets)]
+for thread in threads: thread.start(); thread.join(0.2)
+for thread in threads: thread.join()
+print(*results)
+"""
+# A chain of processes in sessions of their own, which hidepid hides even from their own account.
+HIDDEN_TREE = """\
+import ctypes, os, signal, sys, time
+PR_SET_DUMPABLE = 4
+ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+for _ in range(10):
+    if os.fork(): time.sleep(9999)
+    os.setsid()
+print("visible" if os.path.exists(f"/proc/{os.getppid()}") else "hidden", flush=True)
+time.sleep(9999)
+"""
+
+
+@pytest.fixture(scope="module")
+def backend(server):
+    """All three steps are on, and have lasted through a reboot."""
+    server.sh(guest.INSTALL)
+    served.add_accounts(server)
+    for name, text in {"listen": LISTEN, "connect": CONNECT, "hidden-tree": HIDDEN_TREE}.items():
+        server.write(f"/usr/local/bin/{name}", "#!/usr/bin/python3 -IS\n" + text, 0o755)
+    backend = served.Backend(server)
+    follow(server, "firewall-copy", "firewall-on", "tmp-on")
+    backend.as_member("alice", "touch /tmp/before-boot /var/tmp/before-boot")
+    server.reboot()
+    for address in (HOST, *LINK_LOCAL):
+        server.sh(f"ip address add {address.removesuffix('%lo')} dev lo")
+    return backend
+
+
+@pytest.fixture(scope="module")
+def database(server, backend):
+    """An account that is neither a member's nor the backend's, with a name server too."""
+    unit = "-p User=daemon -p AmbientCapabilities=CAP_NET_BIND_SERVICE"
+    server.sh(f"systemd-run {unit} listen {DATABASE} {DNS}")
+    server.eventually(f"ss -Hltn sport {DNS} | grep .")
+
+
+@pytest.fixture(scope="class")
+def listeners(server, backend, database):
+    backend.start(launch(f"listen {ALICES}"))
+    backend.start(f"listen {BACKENDS}")
+    yield
+    server.sh("systemctl restart backend")
+
+
+@contextmanager
+def without(server, step):
+    follow(server, f"{step}-off")
+    try:
+        yield
+    finally:
+        follow(server, f"{step}-on")
+
+
+def connect(backend, who, targets):
+    script = f"connect '{json.dumps(targets)}'"
+    return backend.sh(script if who == "chat" else launch(script, member=who)).split()
+
+
+def on_port(port, addresses=LOCAL):
+    return [[address, port] for address in addresses]
+
+
+def test_usher_check_is_content(server, backend):
+    assert server.sh("usher check").endswith("0 findings\n")
+
+
+class TestArguments:
+    LOOKS = {
+        "proc": "ps -e -ww -o args",
+        "systemd": "systemctl status --full --lines=0 backend 2>&1; true",
+    }
+
+    def seen_by(self, backend, member):
+        """The ways of looking that show alice's argument, and those that show the backend's."""
+        backend.start(launch("echo up; sleep 9999; : alices-argument"))
+        views = {way: backend.as_member(member, look) for way, look in self.LOOKS.items()}
+        words = ("alices-argument", "/opt/backend/server")
+        return [[way for way in views if word in views[way]] for word in words]
+
+    def test_a_member_sees_only_their_own(self, backend):
+        assert self.seen_by(backend, "bob") == [[], []]
+        assert self.seen_by(backend, "alice") == [["proc"], []]
+        assert backend.run("pgrep -u alice").returncode == 1
+
+    @pytest.mark.parametrize(
+        "off, way", [("ProtectProc=default", "proc"), ("InaccessiblePaths=", "systemd")]
+    )
+    def test_each_of_the_two_lines_is_needed(self, backend, off, way):
+        backend.restart_with(off)
+        try:
+            assert self.seen_by(backend, "bob") == [[way], [way]]
+        finally:
+            backend.restart_with()
+
+    def test_the_guide_prints_the_units_lines(self, server):
+        unit = server.sh("cat /usr/share/usher/isolation/backend.service").splitlines()
+        assert set(recipes.recipe("hiding", served.GUIDE).splitlines()) < set(unit)
+
+
+class TestTheGuardUnderHidepid:
+    def start(self, backend, script, *options):
+        job = backend.start("exec " + launch(script, "--status-fd=2", *options))
+        assert backend.server.sh(f"cat {job}.out") == "hidden\n"
+        return job
+
+    def last_event(self, server, job):
+        server.eventually(f"test -s {job}.status")
+        return json.loads(server.sh(f"tail -n 1 {job}.err"))
+
+    def test_a_stop_ends_processes_that_are_not_dumpable(self, server, backend):
+        job = self.start(backend, "exec hidden-tree", "--grace=0.1")
+        server.sh("pkill -TERM -U chat -x usher")
+        end = self.last_event(server, job)
+        assert (end["reason"], end["leftovers"], end["survivors"]) == ("stopped", 10, 0)
+        assert server.run("pgrep -U alice").returncode == 1
+
+    def test_so_does_the_harness_exiting(self, server, backend):
+        job = self.start(backend, "hidden-tree & until rm go 2>/dev/null; do sleep 0.2; done")
+        server.sh("touch ~/go", user="alice")
+        end = self.last_event(server, job)
+        assert (end["reason"], end["leftovers"], end["survivors"]) == ("exit", 11, 0)
+        assert server.run("pgrep -U alice").returncode == 1
+
+    def test_so_does_killing_usher(self, server, backend):
+        self.start(backend, "exec hidden-tree")
+        server.sh("pkill -KILL -U chat -x usher")
+        server.eventually("! pgrep -U alice")
+
+
+@pytest.mark.usefixtures("listeners")
+class TestPorts:
+    def test_only_its_owner_and_the_backend_reach_a_dev_server(self, backend):
+        assert connect(backend, "bob", on_port(ALICES)) == ["silence"] * 4
+        # Bob's attempts were more than the queue holds, and must have left nothing in it.
+        assert connect(backend, "alice", on_port(ALICES)) == ["hello"] * 4
+        assert connect(backend, "chat", on_port(ALICES)) == ["hello"] * 4
+
+    def test_the_source_port_that_the_owner_has_just_used_is_no_way_in(self, backend):
+        target = [["127.0.0.1", ALICES, 20000]]
+        assert connect(backend, "alice", target) == ["hello"]
+        assert connect(backend, "bob", target) == ["silence"]
+
+    def test_udp_answers_go_to_the_owner_alone(self, backend):
+        def targets(seconds):
+            return [[address, ALICES, 0, seconds] for address in ("127.0.0.1", "::1")]
+
+        assert connect(backend, "bob", targets(2)) == ["silence"] * 2
+        assert connect(backend, "alice", targets(60)) == ["hello"] * 2
+
+    def test_syn_cookies_let_no_member_in(self, server, backend):
+        server.sh("sysctl net.ipv4.tcp_syncookies=2")
+        try:
+            for member in ("bob", "alice"):
+                assert connect(backend, member, on_port(ALICES)) == ["silence"] * 4
+            assert connect(backend, "chat", on_port(ALICES)) == ["hello"] * 4
+            with without(server, "firewall"):
+                assert connect(backend, "bob", on_port(ALICES)) == ["hello"] * 4
+        finally:
+            server.sh("sysctl net.ipv4.tcp_syncookies=1")
+
+    def test_members_reach_the_backend_and_dns(self, backend):
+        targets = on_port(BACKENDS) + on_port(DNS, LINK_LOCAL)
+        assert connect(backend, "bob", targets) == ["hello"] * 6
+
+    def test_the_database_and_link_local_addresses_are_the_backends_alone(self, backend):
+        targets = on_port(DATABASE) + on_port(BACKENDS, LINK_LOCAL)
+        assert connect(backend, "bob", targets) == ["refused"] * 6
+        assert connect(backend, "chat", targets) == ["hello"] * 6
+
+    def test_an_edited_list_takes_the_old_ones_place(self, server, backend):
+        edit = f"s/5432, //; s|169.254.0.0/16|&, {HOST}|"
+        server.sh(f"sed '{edit}' /etc/usher/members.nft >/run/edited; nft -f /run/edited")
+        try:
+            targets = [["127.0.0.1", DATABASE], [HOST, BACKENDS]]
+            assert connect(backend, "bob", targets) == ["hello", "refused"]
+        finally:
+            server.sh("nft -f /etc/usher/members.nft")
+
+    def test_without_the_firewall_all_are_open(self, server, backend):
+        targets = on_port(ALICES) + on_port(DATABASE) + on_port(BACKENDS, LINK_LOCAL)
+        with without(server, "firewall"):
+            assert connect(backend, "bob", [*targets, ["::1", ALICES, 0, 60]]) == ["hello"] * 11
+
+
+class TestFileNames:
+    def seen_by_bob(self, backend):
+        """While a run of alice's lasts, since its /dev/shm does no longer."""
+        make = f"for folder in {SHARED_FOLDERS}; do touch $folder/secret-$(id -un); done"
+        backend.sh(make)
+        backend.start(launch(f"{make}; echo up; sleep 9999"))
+        found = backend.as_member("bob", f"find {SHARED_FOLDERS} -name 'secret-*' || true")
+        return sorted(found.split())
+
+    def test_a_member_sees_nobody_elses(self, backend):
+        assert self.seen_by_bob(backend) == []
+        assert backend.run(launch("ls /var/lib/usher-tmp", member="bob")).returncode == 2
+
+    def test_a_members_own_last_between_runs_and_stay_out_of_the_backends(self, backend):
+        backend.as_member("alice", "touch /tmp/mine /var/tmp/mine /dev/shm/mine")
+        look = f"find {SHARED_FOLDERS} -name mine"
+        assert backend.as_member("alice", look) == "/tmp/mine\n/var/tmp/mine\n"
+        assert backend.sh(look) == ""
+
+    def test_a_boot_empties_tmp_alone(self, backend):
+        found = backend.as_member("alice", "find /tmp /var/tmp -name before-boot")
+        assert found == "/var/tmp/before-boot\n"
+
+    def test_a_confined_run_still_works(self, backend):
+        backend.as_member("alice", "mkdir project")
+        script = "touch here $TMPDIR/a /dev/shm/a && ! touch ~/a && echo confined"
+        assert backend.as_member("alice", script, "-C", "project", "--confine") == "confined\n"
+
+    def test_without_the_capability_a_launch_is_refused(self, server, backend):
+        unit = "-p User=chat -p CapabilityBoundingSet=~CAP_SYS_ADMIN"
+        world.assert_refused(server.run(f"systemd-run -qP {unit} {launch('id')}"), "PAM")
+
+    def test_without_pam_namespace_all_show(self, server, backend):
+        with without(server, "tmp"):
+            found = self.seen_by_bob(backend)
+        folders = sorted(SHARED_FOLDERS.split())
+        assert found == [f"{at}/secret-{name}" for at in folders for name in ("alice", "chat")]

@@ -1,0 +1,82 @@
+"""A backend under systemd, in the guest of scripts/server."""
+
+import itertools
+import shlex
+
+import recipes
+import world
+
+GUIDE = world.SOURCE / "docs/isolation.md"
+DROP_IN = "/etc/systemd/system/backend.service.d/test.conf"
+# It runs each script whose path comes on the FIFO, and saves the output and the status beside it.
+PROGRAM = """\
+#!/bin/bash
+exec 3<>/srv/chat/jobs/queue
+while read -r job <&3; do
+    { bash -e $job >$job.out 2>$job.err 3<&-; echo $? >$job.status; } &
+done
+"""
+
+
+def follow(server, *steps):
+    """Runs the guide's blocks, as they are printed."""
+    for step in steps:
+        server.sh(recipes.recipe(step, GUIDE))
+
+
+def add_accounts(server):
+    """Follows the README, and then adds bob."""
+    server.sh(recipes.recipe("accounts", recipes.README))
+    add_bob(server)
+
+
+def add_bob(server):
+    """Another member, and in place of the README's rule one that allows every harness."""
+    server.sh("useradd -m -K HOME_MODE=0700 -s /bin/bash -G chat-members bob")
+    server.write("/etc/usher/policy.d/50-chat.conf", world.POLICY.split("\n", 1)[1])
+
+
+def launch(script, *options, member="alice"):
+    return shlex.join(map(str, world.shell(script, *options, member=member)))
+
+
+class Backend:
+    """The shipped unit, installed as the guide says, around a program that runs our scripts."""
+
+    def __init__(self, server):
+        self.server = server
+        self.jobs = (f"/srv/chat/jobs/{number}" for number in itertools.count())
+        server.write("/opt/backend/server", PROGRAM, 0o755)
+        server.sh("mkdir ~/jobs; mkfifo ~/jobs/queue", user="chat")
+        follow(server, "unit", "start")
+
+    def restart_with(self, *settings):
+        """The settings are in addition to the unit's own, until the next call."""
+        self.server.write(DROP_IN, "\n".join(["[Service]", *settings, ""]))
+        self.server.sh("systemctl daemon-reload; systemctl restart backend")
+
+    def submit(self, script, then):
+        job = next(self.jobs)
+        start = f"job={job}; cat >$job; echo $job >/srv/chat/jobs/queue"
+        return job, self.server.run(f"{start}; {then}", input=script, user="chat")
+
+    def run(self, script):
+        """Has the backend run a script, and gives the result."""
+        wait = "until [ -s $job.status ]; do sleep 0.1; done"
+        answer = "cat $job.out; cat $job.err >&2; exit $(<$job.status)"
+        return self.submit(script, f"{wait}; {answer}")[1]
+
+    def sh(self, script):
+        result = self.run(script)
+        assert result.returncode == 0, f"{script}\n{result.stdout}{result.stderr}"
+        return result.stdout
+
+    def start(self, script):
+        """Leaves a script running once it has printed something. Gives the stem of its files."""
+        wait = "until [ -s $job.out ] || [ -s $job.status ]; do sleep 0.1; done"
+        job, result = self.submit(script, f"{wait}; cat $job.err; [ ! -s $job.status ]")
+        assert result.returncode == 0, result.stdout
+        return job
+
+    def as_member(self, member, script, *options):
+        return self.sh(launch(script, *options, member=member))
