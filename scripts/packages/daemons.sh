@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Unpacks Debian's LDAP, OpenSSH and systemd, which the tests copy into their world. Installed, they
-# would add accounts, PAM files and daemons to this host.
+# Unpacks Debian's LDAP, OpenSSH, systemd and Podman, which the tests copy into their world.
+# Installed, they would add accounts, PAM files and daemons to this host.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 
@@ -26,3 +26,5 @@ unpack() (
 unpack ldap slapd nslcd libnss-ldapd libpam-ldapd
 unpack openssh openssh-client openssh-server
 unpack systemd systemd libsystemd-shared
+unpack podman podman conmon crun libyajl2 golang-github-containers-{common,image} uidmap libsubid4 libgpgme11 \
+    libassuan0 libdevmapper1.02.1 libglib2.0-0

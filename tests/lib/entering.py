@@ -28,6 +28,16 @@ def identity(result):
     return int(uid), int(gid), set(map(int, groups)), world.variables(seen)["HOME"]
 
 
+def turn(command):
+    """claude's arguments for a turn in which the mock has it run a command."""
+    return ["-p", f"RUN<<{command}>>", "--output-format", "json", "--allowedTools", "Bash"]
+
+
+def answer(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return json.loads(result.stdout)["result"].removeprefix("RESULT: ").split()
+
+
 def owner(path):
     return os.lstat(path).st_uid, os.lstat(path).st_gid
 

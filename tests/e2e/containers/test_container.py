@@ -9,7 +9,7 @@ import pexpect
 import pytest
 
 import world
-from entering import Container, assert_warned, mounted, owner
+from entering import Container, answer, assert_warned, mounted, owner, turn
 from world import assert_refused
 
 IMAGE = Path("/mnt/image")
@@ -26,15 +26,6 @@ COUNTER = """$| = 1; $SIG{$_} = sub { $count++; print "got $_[0]\\n" } for qw(IN
 def shipped_entrypoint():
     text = (world.SOURCE / "packaging/Containerfile").read_text()
     return json.loads(text.rpartition("\nENTRYPOINT ")[2])
-
-
-def turn(command):
-    return ["-p", f"RUN<<{command}>>", "--output-format", "json", "--allowedTools", "Bash"]
-
-
-def answer(result):
-    assert result.returncode == 0, result.stdout + result.stderr
-    return json.loads(result.stdout)["result"].removeprefix("RESULT: ").split()
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +81,7 @@ def test_a_service_account_runs_a_member_in_the_same_image(container, mock):
     assert_refused(container.run(*backend, env=env, caps=["SETUID", "SETGID"]), "CAP_SETPCAP")
 
 
-def test_a_backend_needs_only_the_documented_capabilities(container):
+def test_a_debian_backend_needs_no_dac_override(container):
     world.write(container.root / "etc/usher/policy.conf", world.POLICY)
     script = "groupadd chat-members; useradd -m -G chat-members alice"
     container.run("sh", "-ec", f"{script}; groupadd -g 900 chat; useradd -u 900 -g chat chat")
