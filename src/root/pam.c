@@ -8,7 +8,7 @@
 #include <shadow.h>
 #include <time.h>
 
-#define SECONDS_A_DAY (24 * 60 * 60)
+#define SECONDS_A_DAY (24L * 60 * 60)
 
 static char last_said[256];
 
