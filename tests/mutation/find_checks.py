@@ -17,7 +17,7 @@ GOOD = "is_pty|is_callers|has_harness|loaded"
 BAD = "is_root|is_nobody"
 # Calls that only tidy up, or whose loss the compiler or the first launch shows.
 NO_STEP = re.compile(
-    r"(free|list_\w+|account_clear|snprintf|memcpy|sig\w+set|report_failure|exec\w+|must|allow"
+    r"(free|tdestroy|list_\w+|account_clear|snprintf|memcpy|sig\w+set|report_failure|exec\w+|must|allow"
     r"|seccomp_release|keeper_hold)$"
 )
 

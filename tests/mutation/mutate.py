@@ -28,9 +28,7 @@ def make(target: str) -> None:
 
 def unit_failure(name: str) -> str | None:
     make(f"tests/unit/{name}")
-    return (
-        name if run("timeout", HANG_SECONDS, f"build/tests/unit/{name}").returncode else None
-    )
+    return name if run("timeout", HANG_SECONDS, f"build/tests/unit/{name}").returncode else None
 
 
 def system_failure(keywords: str) -> str | None:

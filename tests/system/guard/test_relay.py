@@ -103,7 +103,10 @@ def test_a_closed_stdin_gives_the_writer_epipe():
     run = Run("exec <&-; echo up; exec sleep 999").expect("up")
     run.started()
     with pytest.raises(BrokenPipeError):
-        os.write(run.process.stdin.fileno(), b"x" * 100_000)
+        # More than a pipe holds. If usher closes its end in mid-write, the rest gets the error.
+        left = 100_000
+        while left > 0:
+            left -= os.write(run.process.stdin.fileno(), b"x" * left)
     run.process.terminate()
     run.finish()
 
