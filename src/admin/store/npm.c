@@ -26,7 +26,12 @@ static bool is_controlled_by(int folder, uid_t owner) {
     struct stat status;
     if (fstat(folder, &status) != 0)
         return false;
-    return status.st_uid == owner && !(status.st_mode & S_IWOTH);
+    if (status.st_uid != owner || (status.st_mode & S_IWOTH))
+        return false;
+    // Under a umask of 002 the group may write in each of npm's folders, and could as well replace
+    // the given file. The sticky bit says that the group is not trusted that far.
+    bool shared = (status.st_mode & S_IWGRP) && (status.st_mode & S_ISVTX);
+    return !shared;
 }
 
 // The name in the folder's package.json, or NULL.

@@ -5,6 +5,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
+#include "lib/base/file.h"
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
@@ -19,6 +20,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -59,6 +61,36 @@ static bool replace_descriptors(const struct sandbox *box) {
     return true;
 }
 
+// A limit that the admin has set lower stays so.
+static bool lower_limit(__rlimit_resource_t resource, rlim_t most) {
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0)
+        return false;
+    if (limit.rlim_cur > most)
+        limit.rlim_cur = most;
+    if (limit.rlim_max > most)
+        limit.rlim_max = most;
+    return setrlimit(resource, &limit) == 0;
+}
+
+// The sweep can outrun a fork loop only if the loop has a bound and no way to a higher priority.
+static bool lower_limits(void) {
+    static const struct {
+        __rlimit_resource_t resource;
+        rlim_t most;
+    } limits[] = {
+        {RLIMIT_NPROC, SANDBOX_MAX_TASKS},
+        {RLIMIT_FSIZE, SANDBOX_MAX_FILE},
+        {RLIMIT_CORE, 0},
+        {RLIMIT_RTPRIO, 0},
+        {RLIMIT_NICE, 0},
+    };
+    for (size_t i = 0; i < COUNT(limits); i++)
+        if (!lower_limit(limits[i].resource, limits[i].most))
+            return false;
+    return true;
+}
+
 static bool enter(const struct sandbox *box, struct list *env, struct error *error) {
     if (setsid() < 0)
         return cannot("start a session", error);
@@ -70,6 +102,8 @@ static bool enter(const struct sandbox *box, struct list *env, struct error *err
     syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return cannot("set no_new_privs", error);
+    if (!lower_limits())
+        return cannot("set its limits", error);
     env_set(env, "PATH", SANDBOX_PATH);
     env_set(env, "LANG", "C.UTF-8");
     env_set(env, "TMPDIR", box->home);
@@ -181,14 +215,35 @@ static bool make_home(struct sandbox *box, struct error *error) {
     return true;
 }
 
+static void remove_home(const char *home) {
+    struct error error;
+    if (tree_remove(home, &error))
+        return;
+    AUTO_FREE char *notice = text_format("%s is left for you to delete: %s", home, error.message);
+    report_notice(notice);
+}
+
+// Earlier tests may have left homes too. Each is tried, whatever became of the others.
+static void remove_homes(const char *own) {
+    AUTO_LIST struct list names = {0};
+    remove_home(own);
+    if (!file_list(AT_FDCWD, HOMES, &names))
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *home = text_format(HOMES "/%s", names.items[i]);
+        if (!text_is(home, own))
+            remove_home(home);
+    }
+    rmdir(HOMES);
+}
+
 static noreturn void be_warden(struct sandbox *box) {
     struct error error;
     if (!make_home(box, &error) || !run_and_sweep(box, &error)) {
         box->error = error;
         box->broken = true;
     }
-    if (!tree_remove(HOMES, &error))
-        report_notice(error.message);
+    remove_homes(box->home);
     _exit(EXIT_SUCCESS);
 }
 

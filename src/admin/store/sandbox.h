@@ -1,8 +1,8 @@
 // Running a program that nobody trusts yet, once, from a process that is root.
 //
 // It runs as `nobody` under no_new_privs, in a new session, with /dev/null for stdin, none of this
-// process's descriptors or keys, a fixed environment and an empty home. When it exits, or runs out
-// of time, all that it started is killed and the home is deleted.
+// process's descriptors or keys, a fixed environment, low limits and an empty home. When it exits,
+// or runs out of time, all that it started is killed and the home is deleted.
 #pragma once
 
 #include "lib/base/error.h"
@@ -14,6 +14,8 @@
 enum {
     SANDBOX_SECONDS = 30,
     SANDBOX_MAX_OUTPUT = 4096,
+    SANDBOX_MAX_TASKS = 1024, // the kernel counts all of nobody's processes and threads
+    SANDBOX_MAX_FILE = 1024 * 1024 * 1024,
 };
 
 // The start of what the program wrote, with a NUL after it.

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import pwd
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -190,6 +191,44 @@ class TestTheSandbox:
         assert world.processes("nobody") == [] and not (STORE / "trial").exists()
         assert kept.exists()
 
+    def test_a_home_that_cannot_be_deleted_keeps_no_other(self):
+        result = admin("install", "tool", script(f"mkdir -p {'deep/' * 101}"))
+        (stuck,) = (STORE / "trial").iterdir()
+        assert result.returncode == 0 and result.stderr.count(f"{stuck} is left") == 1
+        # Homes are met in the order of their names.
+        stuck = stuck.rename(stuck.with_name("0"))
+        write(STORE / "trial/zzzzzz/file", "")
+        assert admin("install", "tool", script("touch file")).returncode == 0
+        assert list((STORE / "trial").iterdir()) == [stuck]
+
+    def test_its_limits(self):
+        show = "prlimit --raw --noheadings -o SOFT,HARD --nproc --fsize --core --rtprio --nice"
+        assert self.reported(show) == ["1024 1024", f"{1 << 30} {1 << 30}", "0 0", "0 0", "0 0"]
+
+    def test_a_lower_limit_of_the_admins_stays(self):
+        how = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NPROC, (700, 800))}
+        show = script("prlimit --raw --noheadings -o SOFT,HARD --nproc")
+        assert admin("install", "tool", show, **how).returncode == 0
+        assert versions()[0] == "700 800"
+
+    def test_a_fork_loop_is_bounded_and_ended(self):
+        """The kernel counts nproc by uid across namespaces, so the uid is this world's alone."""
+        uid = 20000 + os.stat("/proc/self/ns/pid").st_ino % 30000
+        loop = """use POSIX; my $made = 0;
+            while ($made < 1500) {
+                defined(my $pid = fork) or last;
+                if (!$pid) { setsid; sleep 999; exit }
+                $made++
+            }
+            print $made"""
+        accounts = Path("/etc/passwd").read_text()
+        sh(f"sed -i 's/^nobody:x:[0-9]*/nobody:x:{uid}/' /etc/passwd")
+        try:
+            assert admin("install", "tool", script(f"exec perl -e '{loop}'")).returncode == 0
+            assert versions()[0] == "1023" and world.processes("nobody") == []
+        finally:
+            write("/etc/passwd", accounts)
+
     def test_the_admins_other_children_are_left_alone(self):
         line = f"sleep 999 >/dev/null 2>&1 & echo $!; exec {USHER} install tool {script(':')}"
         pid = int(sh(line).split()[0])
@@ -299,11 +338,19 @@ class TestPackages:
         assert_refused(admin("install", "tool", self.COMMAND), f"no npm_program for {HOST}")
         assert_unchanged(first)
 
-    def test_a_package_that_another_account_left_in_a_shared_folder_is_not_used(self, first):
+    def test_a_package_that_was_installed_under_a_umask_of_002(self):
         self.lay_out()
-        sh(f"chmod 1777 {MODULES}; chown -R bob {MODULES}/@maker/tool-host")
+        sh("chown -hR owner: /srv/source; chmod -R g+w /srv/source")
+        assert admin("install", "tool", self.COMMAND).returncode == 0
+        assert launched() == "real"
+
+    @pytest.mark.parametrize("mode", ["1777", "1775"])
+    def test_a_package_that_another_account_left_in_a_shared_folder_is_not_used(self, mode):
+        self.lay_out()
+        sh(f"chgrp chat-members /srv/source {MODULES}")
+        sh(f"chmod {mode} {MODULES}; chown -R bob {MODULES}/@maker/tool-host")
         assert_refused(admin("install", "tool", self.COMMAND), "came without")
-        sh("chmod 1777 /srv/source")
+        sh(f"chmod {mode} /srv/source")
         write("/srv/source/package.json", '{"name": "@maker/tool-host"}', owner="bob")
         write("/srv/source/tool", "#!/bin/sh\necho bobs bobs\n", 0o755, "bob")
         install("v2")
