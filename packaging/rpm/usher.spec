@@ -76,6 +76,11 @@ command. It is not setuid, and needs no other part of usher.
 * Sun Dec 27 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.2.0-1
 - New upstream release.
 - Ship files that keep members apart. None is switched on.
+- PAM, and so /etc/environment, can no longer set PATH, SHELL or TMPDIR.
+  Use a rule's "path", the member's login shell and a profile's "set_env".
+- "usher install" refuses a CLI that does not start, and a lone codex binary,
+  unless it is given --force.
+- A launch is refused if syslog does not take its audit line in 5 seconds.
 
 * Fri Dec 25 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.1.0-1
 - First release.
