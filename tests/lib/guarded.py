@@ -30,8 +30,7 @@ def stuck_pam():
     pam = world.Path("/etc/pam.d/usher")
     original = pam.read_text()
     gate = world.write("/run/stuck", "")
-    # Not in /run, which a real server mounts noexec.
-    wait = world.write("/srv/wait", f"#!/bin/sh\nwhile [ -e {gate} ]; do sleep 0.05; done\n", 0o755)
+    wait = world.write("/run/wait", f"#!/bin/sh\nwhile [ -e {gate} ]; do sleep 0.05; done\n", 0o755)
     world.write(pam, f"account required pam_exec.so {wait}\n{original}")
     try:
         yield

@@ -260,8 +260,10 @@ def test_a_keeper_that_begins_after_the_stop_has_time_to_end():
     trace = write("/run/trace", "")
     tracer = ["strace", "-f", "-o", trace, "-u", "chat", "-e", "trace=shutdown,kill"]
     holds = ["-e", "inject=shutdown:signal=STOP:when=1", "-e", "inject=kill:delay_enter=2s:when=1"]
+    # pam_exec closes every descriptor up to the hard limit, and strace stops at each such call.
+    few_descriptors = ["prlimit", "--nofile=256", "setpriv", "--bounding-set=-sys_resource"]
     with stuck_pam():
-        process = world.spawn([*tracer, *holds, *shell("touch ran")], user="root")
+        process = world.spawn([*few_descriptors, *tracer, *holds, *shell("touch ran")], user="root")
         eventually(lambda: "wait" in world.process_names("root").values(), "PAM")
         (keeper,) = root_phases()
         front = int(status_of(keeper)["PPid"])
