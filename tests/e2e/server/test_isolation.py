@@ -63,6 +63,29 @@ for thread in threads: thread.start(); thread.join(0.2)
 for thread in threads: thread.join()
 print(*results)
 """
+# Under a socket of AF_SMC lies a TCP socket that the kernel opens, and that has no owner.
+# Python knows no address of that family, so it calls the C library.
+CONNECT_BY_KERNEL = """\
+import ctypes, socket, struct, sys
+AF_SMC = 43
+address, port, seconds = socket.inet_aton(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+target = struct.pack("HH4s8x", socket.AF_INET, socket.htons(port), address)
+with socket.socket(AF_SMC) as ours:
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", seconds, 0))
+    if ctypes.CDLL(None).connect(ours.fileno(), target, len(target)) == 0:
+        print(ours.recv(99).decode())
+    else:
+        print("stopped")
+"""
+# Takes the answer from any address, and prints that too.
+ASK_BY_UDP = """\
+import socket, sys
+with socket.socket(type=socket.SOCK_DGRAM) as ours:
+    ours.settimeout(60)
+    ours.sendto(b"?", (sys.argv[1], int(sys.argv[2])))
+    answer, (address, _) = ours.recvfrom(99)
+print(answer.decode(), address)
+"""
 # A chain of processes in sessions of their own, which hidepid hides even from their own account.
 HIDDEN_TREE = """\
 import ctypes, os, signal, sys, time
@@ -75,6 +98,13 @@ for _ in range(10):
 print("visible" if os.path.exists(f"/proc/{os.getppid()}") else "hidden", flush=True)
 time.sleep(9999)
 """
+PROGRAMS = {
+    "listen": LISTEN,
+    "connect": CONNECT,
+    "connect-by-kernel": CONNECT_BY_KERNEL,
+    "ask-by-udp": ASK_BY_UDP,
+    "hidden-tree": HIDDEN_TREE,
+}
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +112,7 @@ def backend(server):
     """All three steps are on, and have lasted through a reboot."""
     server.sh(guest.INSTALL)
     served.add_accounts(server)
-    for name, text in {"listen": LISTEN, "connect": CONNECT, "hidden-tree": HIDDEN_TREE}.items():
+    for name, text in PROGRAMS.items():
         server.write(f"/usr/local/bin/{name}", "#!/usr/bin/python3 -IS\n" + text, 0o755)
     backend = served.Backend(server)
     follow(server, "firewall-copy", "firewall-on", "tmp-on")
@@ -207,12 +237,25 @@ class TestPorts:
         assert connect(backend, "alice", target) == ["hello"]
         assert connect(backend, "bob", target) == ["silence"]
 
-    def test_udp_answers_go_to_the_owner_alone(self, backend):
+    def test_udp_answers_from_the_address_that_was_asked_go_to_the_owner_alone(self, backend):
         def targets(seconds):
             return [[address, ALICES, 0, seconds] for address in ("127.0.0.1", "::1")]
 
         assert connect(backend, "bob", targets(2)) == ["silence"] * 2
         assert connect(backend, "alice", targets(60)) == ["hello"] * 2
+
+    def test_as_the_guide_warns_a_udp_answer_from_another_address_gets_through(self, backend):
+        assert backend.as_member("bob", f"ask-by-udp 127.0.0.2 {ALICES}") == "hello 127.0.0.1\n"
+
+    def test_a_socket_of_the_kernels_reaches_only_what_every_member_can(self, server, backend):
+        def by_kernel(address, port, seconds=60):
+            return backend.as_member("bob", f"connect-by-kernel {address} {port} {seconds}").strip()
+
+        server.sh("modprobe smc")
+        assert by_kernel("127.0.0.1", BACKENDS) == "hello"
+        assert by_kernel("127.0.0.1", ALICES, seconds=2) == "stopped"
+        assert by_kernel("127.0.0.1", DATABASE) == "stopped"
+        assert by_kernel(LINK_LOCAL[0], BACKENDS) == "stopped"
 
     def test_syn_cookies_let_no_member_in(self, server, backend):
         server.sh("sysctl net.ipv4.tcp_syncookies=2")
