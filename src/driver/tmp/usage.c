@@ -66,7 +66,8 @@ static void note_start(int process, struct usage *usage) {
     if (!proc_stat_read(process, &status))
         return;
     clock_gettime(CLOCK_BOOTTIME, &uptime);
-    time_t start = time(NULL) - uptime.tv_sec + status.start_ticks / sysconf(_SC_CLK_TCK);
+    time_t start =
+        time(NULL) - uptime.tv_sec + status.fields[PROC_START_TIME] / sysconf(_SC_CLK_TCK);
     if (start < usage->since)
         usage->since = start;
 }

@@ -5,16 +5,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-// As proc(5) numbers them.
-enum field {
-    PARENT = 4,
-    START_TIME = 22,
-    FIELD_COUNT,
-};
-
 bool proc_stat_read(int process, struct proc_stat *result) {
     char line[1024] = "";
-    long long fields[FIELD_COUNT];
     AUTO_CLOSE int fd = openat(process, "stat", O_RDONLY | O_CLOEXEC);
     if (fd < 0 || read(fd, line, sizeof line - 1) <= 0)
         return false;
@@ -24,9 +16,7 @@ bool proc_stat_read(int process, struct proc_stat *result) {
         return false;
     result->is_zombie = at[2] == 'Z';
     at += strlen(") Z");
-    for (enum field field = PARENT; field < FIELD_COUNT; field++)
-        fields[field] = strtoll(at, &at, 10);
-    result->parent = (pid_t)fields[PARENT];
-    result->start_ticks = fields[START_TIME];
+    for (enum proc_field field = PROC_PARENT; field < PROC_FIELD_COUNT; field++)
+        result->fields[field] = strtoll(at, &at, 10);
     return true;
 }

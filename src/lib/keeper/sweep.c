@@ -38,7 +38,7 @@ static int signal_child(const struct process *parent, pid_t pid, int signal) {
     snprintf(path, sizeof path, "/proc/%d", pid);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY);
     const struct process child = {.pid = pid, .fd = fd, .depth = parent->depth + 1};
-    if (!proc_stat_read(child.fd, &status) || status.parent != parent->pid)
+    if (!proc_stat_read(child.fd, &status) || status.fields[PROC_PARENT] != parent->pid)
         return 0;
     // If the parent is still there after that check, its pid was its own during the check.
     if (parent->depth > 0 && !signal_process(parent, 0))

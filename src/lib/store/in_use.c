@@ -58,7 +58,7 @@ static bool began_by(const char *pid, long long moment) {
         return false;
     clock_gettime(CLOCK_BOOTTIME, &uptime);
     long long booted = time(NULL) - uptime.tv_sec;
-    return booted + status.start_ticks / sysconf(_SC_CLK_TCK) <= moment + CLOCK_SLACK;
+    return booted + status.fields[PROC_START_TIME] / sysconf(_SC_CLK_TCK) <= moment + CLOCK_SLACK;
 }
 
 // A driver may have chosen a version and not yet executed it. A program that rewrites its command

@@ -37,8 +37,9 @@ TEST(a_name_cannot_pose_as_the_fields_after_it) {
     assert_int_equal(prctl(PR_SET_NAME, "x) Z 1 (y", 0, 0, 0), 0);
     assert_true(proc_stat_read(self, &posing));
     assert_false(posing.is_zombie);
-    assert_int_equal(posing.parent, getppid());
-    assert_true(posing.start_ticks > 0 && posing.start_ticks == plain.start_ticks);
+    assert_int_equal(posing.fields[PROC_PARENT], getppid());
+    assert_true(posing.fields[PROC_START_TIME] > 0 &&
+                posing.fields[PROC_START_TIME] == plain.fields[PROC_START_TIME]);
     assert_false(proc_stat_read(-1, &plain));
 }
 
