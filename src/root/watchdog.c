@@ -15,7 +15,7 @@ static const struct {
     unsigned seconds;
 } steps[] = {
     [WATCH_LOOKUPS] = {"looking up accounts; check the services in nsswitch.conf", 30},
-    [WATCH_PAM] = {"asking PAM; check each module in usher's PAM file, and syslog", 30},
+    [WATCH_PAM] = {"asking PAM or syslog; check usher's PAM file, and what reads /dev/log", 30},
     [WATCH_SYSLOG] = {"writing the audit line to syslog; restart what reads /dev/log", 5},
 };
 
@@ -38,14 +38,14 @@ void watchdog_start(enum watched_step step) {
     char *words = last_words.text;
     sigaction(SIGALRM, &action, NULL);
     alarm(steps[step].seconds);
-    if (report(RECORD_STEP, text)) {
-        last_words.fd = FD_REPORT;
+    // The caller must have no way to come between a decision and its audit line.
+    if (step != WATCH_SYSLOG)
+        last_words.fd = report(RECORD_STEP, text) ? FD_REPORT : STDERR_FILENO;
+    if (last_words.fd == FD_REPORT)
         last_words.size = 1 + sprintf(words, "%c%s stuck while %s", RECORD_ERROR,
                                       error_name(ERROR_STALLED), text);
-    } else {
-        last_words.fd = STDERR_FILENO;
+    else
         last_words.size = sprintf(words, "usher: stuck while %s\n", text);
-    }
 }
 
 void watchdog_stop(void) {

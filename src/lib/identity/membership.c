@@ -42,13 +42,14 @@ static bool belongs(const struct account *account, const struct group *group) {
 // Settles each local group that the account is not in. Only NSS can say yes.
 static void rule_out_local_groups(struct account *account) {
     AUTO_FCLOSE FILE *file = fopen("/etc/group", "re");
-    int local_gids = 0;
+    AUTO_FREE bool *is_local = allocated(calloc((size_t)account->group_count, sizeof(bool)));
     for (const struct group *group; file && (group = fgetgrent(file));) {
-        local_gids += account_has_gid(account, group->gr_gid);
+        for (int i = 0; i < account->group_count; i++)
+            is_local[i] |= account->groups[i] == group->gr_gid;
         entry_for(&account->memberships, group->gr_name, !belongs(account, group));
     }
     // The account has a group from a directory, which may hide a local one of the same name.
-    if (local_gids < account->group_count) {
+    if (memchr(is_local, false, (size_t)account->group_count)) {
         tdestroy(account->memberships, free);
         account->memberships = NULL;
     }
