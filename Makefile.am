@@ -25,20 +25,22 @@ EXTRA_DIST = CONTRIBUTING.md LICENSE README.md SECURITY.md
 TESTS = $(check_PROGRAMS)
 
 # Each may use only those after it. The linker takes from them just the files that a program needs.
-LIBRARIES_IN_ORDER = liblaunch.a libstore.a libprofile.a libpolicy.a libkeeper.a libidentity.a \
-	liboutput.a libconfig.a libprotocol.a libbase.a
+LIBRARIES_IN_ORDER = liblaunch.a libstore.a libprofile.a libpolicy.a libkeeper.a libruns.a \
+	libidentity.a liboutput.a libconfig.a libprotocol.a libbase.a
 
 include src/lib/base/Makemodule.am
 include src/lib/protocol/Makemodule.am
 include src/lib/config/Makemodule.am
 include src/lib/output/Makemodule.am
 include src/lib/identity/Makemodule.am
+include src/lib/runs/Makemodule.am
 include src/lib/keeper/Makemodule.am
 include src/lib/policy/Makemodule.am
 include src/lib/profile/Makemodule.am
 include src/lib/store/Makemodule.am
 include src/lib/launch/Makemodule.am
 include src/root/Makemodule.am
+include src/roster/Makemodule.am
 include src/driver/Makemodule.am
 include src/driver/harden.am
 include src/driver/home/Makemodule.am
@@ -51,6 +53,7 @@ include src/usher/stage/Makemodule.am
 include src/admin/Makemodule.am
 include src/admin/store/Makemodule.am
 include src/admin/homes/Makemodule.am
+include src/admin/runs/Makemodule.am
 include src/admin/check/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
@@ -60,7 +63,11 @@ include tests/Makemodule.am
 include tests/fuzz/Makemodule.am
 
 # A program that cannot be read starts non-dumpable, so a member cannot trace their own driver
-# while it holds the report pipe.
+# while it holds the report pipe. Whoever could open `runs` could forge a run: see registry.h.
 install-exec-hook:
 	chmod 4755 '$(DESTDIR)$(pkglibexecdir)/usher-root'
 	chmod 0711 '$(DESTDIR)$(pkglibexecdir)/usher-driver'
+	$(INSTALL) -d -m 0700 '$(DESTDIR)$(pkglibexecdir)/runs'
+
+uninstall-hook:
+	test ! -d '$(DESTDIR)$(pkglibexecdir)/runs' || rmdir '$(DESTDIR)$(pkglibexecdir)/runs'

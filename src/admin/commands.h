@@ -7,4 +7,6 @@ int command_install(int argc, char **argv);
 int command_rollback(int argc, char **argv);
 int command_prune(int argc, char **argv);
 int command_list(int argc, char **argv);
+int command_ps(int argc, char **argv);
+int command_stop(int argc, char **argv);
 int command_check(int argc, char **argv);

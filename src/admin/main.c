@@ -8,9 +8,11 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"install", command_install},     {"rollback", command_rollback}, {"prune", command_prune},
-    {"list", command_list},           {"check", command_check},       {"verify", command_verify},
-    {"provision", command_provision},
+    {"install", command_install},     {"rollback", command_rollback},
+    {"prune", command_prune},         {"list", command_list},
+    {"check", command_check},         {"verify", command_verify},
+    {"provision", command_provision}, {"ps", command_ps},
+    {"stop", command_stop},
 };
 
 int main(int argc, char **argv) {

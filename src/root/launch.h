@@ -3,6 +3,7 @@
 
 #include "lib/keeper/keeper.h"
 #include "lib/policy/policy.h"
+#include "lib/runs/registry.h"
 #include "root/request.h"
 
 struct launch {
@@ -12,9 +13,12 @@ struct launch {
     struct policy policy;
     struct account caller, member;
     const struct rule *rule;
+    struct protection protection;
     struct list passed;   // the part of `offered` that may pass
     int secrets;          // the member's file, or -1
     struct list from_pam; // the session's variables
-    struct list env;      // the member's
+    int cgroup;           // the policy's, or -1
+    char run[RUN_ID_SIZE];
+    struct list env; // the member's
     struct keeper keeper;
 };

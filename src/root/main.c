@@ -7,8 +7,10 @@
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
 #include "root/audit.h"
+#include "root/cgroups.h"
 #include "root/driver.h"
 #include "root/environment.h"
+#include "root/helper.h"
 #include "root/inherit.h"
 #include "root/limits.h"
 #include "root/pam.h"
@@ -18,7 +20,7 @@
 
 #define NOT_SETUID PATH_ROOT " is not setuid root; chown it to root and chmod it 4755"
 
-static struct launch it = {.secrets = -1};
+static struct launch it = {.secrets = -1, .cgroup = -1, .keeper = {KEEPER_WITHOUT_A_RUN}};
 static struct error error; // why the last step failed
 
 // Ends the program if a step has failed.
@@ -43,7 +45,7 @@ static void hold_terminal_signals(int how) {
 static void log_verdict(const struct error *refusal) {
     hold_terminal_signals(SIG_BLOCK);
     watchdog_start(WATCH_SYSLOG);
-    audit_decision(&it.request, &it.caller, &it.member, it.rule, refusal);
+    audit_decision(&it.request, &it.caller, &it.member, it.rule, refusal ? "" : it.run, refusal);
     hold_terminal_signals(SIG_UNBLOCK);
 }
 
@@ -54,15 +56,23 @@ static void allow(bool passed) {
     must(passed);
 }
 
-// By the real uid, which is the kernel's word.
 static bool find_caller(void) {
-    it.caller.uid = getuid();
     if (account_find_uid(it.caller.uid, &it.caller, &error))
         return true;
     if (error.code != ERROR_NO_SUCH_MEMBER)
         return false;
     return error_set(&error, ERROR_NOT_ALLOWED, "the caller, uid %u, has no account; give it one",
                      it.caller.uid);
+}
+
+// In this order: the id is held by the pid that stays, and keeps the new cgroup from being pruned.
+static void register_run(void) {
+    if (it.cgroup >= 0 && it.request.mode->guarded)
+        allow(cgroups_shelter_keeper(&it, &error));
+    allow(registry_open(&it.keeper.registry, &error));
+    allow(registry_enter(it.keeper.registry, it.run, &error));
+    if (it.cgroup >= 0)
+        allow(cgroups_prepare(&it, &error));
 }
 
 // Returns only in the child. The parent gives up root and stays as the keeper.
@@ -87,9 +97,14 @@ int main(int argc, char **argv) {
     must(inherit_reset(&error));
     must(limits_reset(&error));
     environment_take(&it.offered);
+    it.caller.uid = getuid(); // the kernel's word
+    watchdog_start(WATCH_LOOKUPS);
+
+    // Callers may see and stop their own runs, whatever the policy says now.
+    if (mode->lists_runs)
+        must(helper_exec(PATH_ROSTER, &it, &error));
 
     // Judge the caller first, so that a stranger learns nothing about members or harnesses.
-    watchdog_start(WATCH_LOOKUPS);
     allow(policy_load(&it.policy, &error));
     allow(find_caller());
     allow(decide_caller(&it.policy, &it.caller, &error));
@@ -100,6 +115,7 @@ int main(int argc, char **argv) {
     allow(decide_rule(&it.policy, &it.caller, &it.member, mode->action, it.request.harness,
                       &it.rule, &error));
     if (mode->runs) {
+        allow(decide_protection(&it.policy, &it.member, &it.protection, &error));
         allow(environment_filter(&it.offered, &it.request, it.rule, it.caller.uid == 0, &it.passed,
                                  &error));
         allow(environment_open_secrets(&it.member, &it.secrets, &error));
@@ -107,14 +123,22 @@ int main(int argc, char **argv) {
     environment_wipe(&it.offered);
     allow(driver_check(&error));
 
-    // Ask PAM and log the verdict, as a process that the caller cannot kill half way through.
+    // Ask PAM, set the limits and log the verdict, as a process that the caller cannot kill or
+    // hold up.
     hold_terminal_signals(SIG_BLOCK);
     watchdog_start(WATCH_PAM);
     allow(become_root(&error));
     allow(inherit_leave_keyring(&error));
     allow(pam_admit(&it.caller, &it.member, mode->opens_session, &it.from_pam, &error));
     allow(limits_settle(&error));
+    if (mode->runs)
+        allow(cgroups_open(&it, &error));
+    if (mode->starts_run)
+        register_run();
     log_verdict(NULL);
+    report(RECORD_RUN, it.run);
+    if (it.cgroup >= 0)
+        cgroups_report(&it);
     watchdog_stop();
 
     // Give up root, in both processes. Nothing of the member's runs until the keeper has done so.

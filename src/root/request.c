@@ -6,13 +6,15 @@
 #include "lib/protocol/protocol.h"
 
 static const struct request_mode modes[] = {
-    {"exec", "run", "run", .runs = true, .opens_session = true},
-    {"guard", "run", "run", .runs = true, .guarded = true, .opens_session = true},
-    {"terminal", "run", "run", .runs = true, .guarded = true, .has_terminal = true,
+    {"exec", "run", "run", .runs = true, .starts_run = true, .opens_session = true},
+    {"guard", "run", "run", .runs = true, .starts_run = true, .guarded = true,
      .opens_session = true},
+    {"terminal", "run", "run", .runs = true, .starts_run = true, .guarded = true,
+     .has_terminal = true, .opens_session = true},
     {"plan", "run", "plan", .runs = true, .guarded = true},
     {"provision", "provision", "provision", .guarded = true, .opens_session = true},
     {"verify", "verify", "verify", .guarded = true},
+    {"roster", .guarded = true, .lists_runs = true},
 };
 
 bool request_parse(int argc, char **argv, struct request *request, struct error *error) {

@@ -11,6 +11,8 @@ struct request_mode {
     bool runs;         // or plans a run; else it gets no stdio, variable or channel of the caller's
     bool guarded;      // a keeper stays, and the caller hands over FD_REPORT and FD_CONTROL
     bool has_terminal; // the caller hands over FD_TERMINAL too
+    bool starts_run;   // it gets an id, and the member's limits
+    bool lists_runs;   // usher-roster takes over, and no keeper stays
     bool opens_session; // a session can make the home, so not for what changes nothing
 };
 

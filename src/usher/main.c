@@ -16,6 +16,8 @@ static const char help[] =
     "  run        run a harness, as a member or as yourself\n"
     "  job        run a harness unattended, then the project's tests\n"
     "  stage      turn a long launch into a short line to type\n"
+    "  ps         show who is running what\n"
+    "  stop       end runs\n"
     "  enter      drop root at a container's entry\n"
     "\n"
     "  install    put a harness in the store (root)\n"

@@ -77,12 +77,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!request_parse((int)words.count, argv, &request, &error))
         return 0;
     REQUIRE(request.driver_words <= argv + words.count);
+    if (request.mode->lists_runs) { // it goes no further in usher-root
+        list_clear(&request.variables);
+        return 0;
+    }
     bool named = request_check_names(&request, &error);
     if (named) {
         REQUIRE(*request.member && *request.member != '.' && !strpbrk(request.member, "/\n"));
         filter(&request, &words);
     }
-    audit_decision(&request, &caller, &unresolved, NULL, named ? NULL : &error);
+    audit_decision(&request, &caller, &unresolved, NULL, "", named ? NULL : &error);
     list_clear(&request.variables);
     return 0;
 }

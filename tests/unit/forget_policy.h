@@ -7,20 +7,29 @@
 #include <search.h>
 #include <string.h>
 
-static inline void forget_policy(struct policy *policy) {
-    for (struct rule *rule = policy->rules, *next; rule; rule = next) {
+static inline void forget_rules(struct rule *first, struct section_reader *reader) {
+    for (struct rule *rule = first, *next; rule; rule = next) {
         struct list *lists[] = {&rule->callers, &rule->members,  &rule->harnesses,
                                 &rule->actions, &rule->pass_env, &rule->deny_syscalls.words};
         for (size_t i = 0; i < COUNT(lists); i++)
             list_clear(lists[i]);
         next = rule->next;
         // The tree owns each name but a repeated one, which ended the reading.
-        if (*(char **)tfind(rule->name, &policy->names, (__compar_fn_t)strcmp) != rule->name)
+        if (*(char **)tfind(rule->name, &reader->names, (__compar_fn_t)strcmp) != rule->name)
             free(rule->name);
+        free(rule->protection.memory);
+        free(rule->protection.cpu);
+        free(rule->protection.tasks);
         free(rule->place);
         free(rule->path);
         free(rule);
     }
-    tdestroy(policy->names, free);
+    tdestroy(reader->names, free);
+}
+
+static inline void forget_policy(struct policy *policy) {
+    forget_rules(policy->rules, &policy->allow_reader);
+    forget_rules(policy->protects, &policy->protect_reader);
     list_clear(&policy->never);
+    free(policy->cgroup);
 }

@@ -6,6 +6,9 @@
 #define PATH_ADMIN PKGLIBEXECDIR "/usher-admin"
 #define PATH_ROOT PKGLIBEXECDIR "/usher-root"
 #define PATH_DRIVER PKGLIBEXECDIR "/usher-driver"
+#define PATH_ROSTER PKGLIBEXECDIR "/usher-roster"
+#define PATH_REGISTRY PKGLIBEXECDIR "/runs" // an empty folder: see registry.h
+#define PATH_CGROUPS "/sys/fs/cgroup"
 
 #define PATH_POLICY SYSCONFDIR "/usher/policy.conf"
 #define PATH_POLICY_DIR SYSCONFDIR "/usher/policy.d"

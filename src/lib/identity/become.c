@@ -72,6 +72,7 @@ static bool drop_capabilities(struct error *error) {
     static const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3];
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
     struct __user_cap_header_struct self = {.version = _LINUX_CAPABILITY_VERSION_3};
+    capng_setpid(0); // libcap-ng remembers a pid, and does not hear of a clone3
     capng_clear(CAPNG_SELECT_CAPS);
     if (capng_apply(CAPNG_SELECT_CAPS) != 0 || syscall(SYS_capget, &self, held) != 0 ||
         memcmp(held, none, sizeof held) != 0)

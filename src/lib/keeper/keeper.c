@@ -1,7 +1,8 @@
 #include "lib/keeper/keeper.h"
-#include "lib/base/process.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/io.h"
+#include "lib/base/process.h"
 #include "lib/keeper/sweep.h"
 
 #include <fcntl.h>
@@ -27,7 +28,7 @@ static bool fork_at_gate(struct keeper *keeper) {
         return false;
     if (sigprocmask(SIG_BLOCK, &all, NULL) != 0 || pipe2(gate, O_CLOEXEC) != 0)
         return false;
-    keeper->harness = fork();
+    keeper->harness = keeper->cgroup < 0 ? fork() : cgroup_fork(keeper->cgroup);
     if (keeper->harness < 0)
         return false;
     bool is_child = keeper->harness == 0;
@@ -40,7 +41,8 @@ static bool fork_at_gate(struct keeper *keeper) {
 bool keeper_fork(struct keeper *keeper, struct error *error) {
     keeper->self = getpid();
     if (!start_session(keeper) || !fork_at_gate(keeper))
-        return error_set(error, ERROR_SYSTEM, "cannot start the guard: %m; check nproc and nofile");
+        return error_set(error, ERROR_SYSTEM,
+                         "cannot start the guard: %m; check nproc, nofile and the member's tasks");
     return true;
 }
 
@@ -56,8 +58,17 @@ bool keeper_await(const struct keeper *keeper, struct error *error) {
 
 // Never waits: the keeper must stay free to act while `usher` is stopped.
 static void tell(const struct keeper *keeper, enum keeper_word word, int value) {
-    struct keeper_message message = {.word = word, .value = value};
+    struct keeper_message message = {.word = word, .value = value, .keeper = keeper->self};
     send(keeper->control, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+// Once only, since some programs skip their tidying up at a second TERM.
+static void stop(struct keeper *keeper) {
+    if (!keeper->stopping && !keeper->reaped) {
+        kill(-keeper->harness, SIGTERM);
+        kill(-keeper->harness, SIGCONT);
+    }
+    keeper->stopping = true;
 }
 
 // False if usher has let go. The harness is an unreaped child, so its pid cannot be anyone else's.
@@ -75,11 +86,8 @@ static bool obey(struct keeper *keeper) {
         kill(keeper->harness, order.value);
     if (order.word == KEEPER_SIGNAL_GROUP)
         kill(-keeper->harness, order.value);
-    if (order.word == KEEPER_STOP) {
-        keeper->stopping = true;
-        kill(-keeper->harness, SIGTERM);
-        kill(-keeper->harness, SIGCONT);
-    }
+    if (order.word == KEEPER_STOP)
+        stop(keeper);
     return true;
 }
 
@@ -96,6 +104,18 @@ static void reap(struct keeper *keeper) {
     }
 }
 
+// False if `usher stop` wants the tree killed now.
+static bool take_signal(struct keeper *keeper, int signals) {
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof info) != sizeof info || info.ssi_code != SI_QUEUE) {
+        reap(keeper);
+        return true;
+    }
+    tell(keeper, KEEPER_STOPPED, info.ssi_int);
+    stop(keeper);
+    return info.ssi_int > 0;
+}
+
 // After a stop, the rest of the harness's process group had the same TERM and has the same grace.
 static bool is_over(const struct keeper *keeper) {
     siginfo_t unused;
@@ -106,25 +126,36 @@ static bool is_over(const struct keeper *keeper) {
 
 // Returns when the run is over, usher lets go, or anything at all goes wrong.
 static void watch(struct keeper *keeper) {
-    const sigset_t child_ended = process_signal_set(SIGCHLD);
+    sigset_t wanted = process_signal_set(SIGCHLD);
+    sigaddset(&wanted, KEEPER_STOP_SIGNAL);
     struct pollfd fds[] = {{.fd = keeper->control, .events = POLLIN | POLLRDHUP},
-                           {.fd = signalfd(-1, &child_ended, 0), .events = POLLIN}};
-    struct pollfd *orders = &fds[0], *children = &fds[1];
-    struct signalfd_siginfo unused;
-    while (children->fd >= 0 && !is_over(keeper) && poll(fds, COUNT(fds), -1) > 0) {
+                           {.fd = signalfd(-1, &wanted, 0), .events = POLLIN}};
+    struct pollfd *orders = &fds[0], *signals = &fds[1];
+    while (signals->fd >= 0 && !is_over(keeper) && poll(fds, COUNT(fds), -1) > 0) {
         bool has_let_go = orders->revents & ~POLLIN;
         if (has_let_go || (orders->revents && !obey(keeper)))
             return;
-        if (children->revents && read(children->fd, &unused, sizeof unused) > 0)
-            reap(keeper);
+        if (signals->revents && !take_signal(keeper, signals->fd))
+            return;
         if (keeper->reaped) // its pid may be another's by now, so no more orders
             orders->events = POLLRDHUP;
     }
 }
 
+static void end_tree(struct keeper *keeper, struct keeper_message *end) {
+    pid_t unreaped = keeper->reaped ? 0 : keeper->harness;
+    if (keeper->keeps && !keeper->stopping && WIFEXITED(keeper->status)) {
+        end->leftovers = sweep_signal(0);
+        return;
+    }
+    write_all(keeper->cgroup_kill, "1", 1); // no fork loop can outrun this
+    end->survivors = sweep_kill(unreaped, &keeper->status, &end->leftovers);
+}
+
 void keeper_hold(struct keeper *keeper) {
-    const int own[] = {keeper->control, keeper->terminal, keeper->gate};
-    struct keeper_message end = {.word = KEEPER_ENDED};
+    const int own[] = {keeper->control,  keeper->terminal, keeper->gate,
+                       keeper->registry, keeper->cgroup,   keeper->cgroup_kill};
+    struct keeper_news end = {.message.word = KEEPER_ENDED};
     process_close_all_but(own, COUNT(own));
     keeper->status = SIGKILL; // unless it is seen to end otherwise
     tell(keeper, KEEPER_FORKED, keeper->harness);
@@ -132,12 +163,10 @@ void keeper_hold(struct keeper *keeper) {
     close(keeper->gate);
     // When a session's leader exits, the foreground group gets HUP. Let that be nobody.
     tcsetpgrp(keeper->terminal, keeper->self);
-    pid_t unreaped = keeper->reaped ? 0 : keeper->harness;
-    if (keeper->keeps && !keeper->stopping && WIFEXITED(keeper->status))
-        end.leftovers = sweep_signal(0);
-    else
-        end.survivors = sweep_kill(unreaped, &keeper->status, &end.leftovers);
-    end.value = keeper->status;
-    send(keeper->control, &end, sizeof end, MSG_NOSIGNAL);
+    end_tree(keeper, &end.message);
+    end.message.value = keeper->status;
+    if (keeper->cgroup >= 0)
+        cgroup_count(keeper->cgroup, &end.counters);
+    send(keeper->control, &end, keeper->cgroup < 0 ? sizeof end.message : sizeof end, MSG_NOSIGNAL);
     _exit(EXIT_SUCCESS); // not exit, which would run the destructors of NSS and PAM modules
 }

@@ -3,10 +3,15 @@
 // keeps no clock and reads nothing from the harness.
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/runs/cgroup.h"
 
+#include <signal.h>
 #include <stdnoreturn.h>
 #include <sys/types.h>
+
+// `usher stop` sends this with sigqueue, which only the caller and root can. The value is the grace
+// in milliseconds; for 0, the keeper kills the tree at once.
+#define KEEPER_STOP_SIGNAL SIGUSR1
 
 enum keeper_word {
     // From usher.
@@ -19,19 +24,33 @@ enum keeper_word {
     KEEPER_FORKED,    // value: the harness's pid
     KEEPER_SUSPENDED, // value: the signal that stopped the harness
     KEEPER_ENDED,     // value: the harness's wait status; the last message
+    KEEPER_STOPPED,   // by KEEPER_STOP_SIGNAL; value: the grace
 };
 
 struct keeper_message {
     enum keeper_word word;
     int value;
-    int leftovers; // with KEEPER_ENDED: other processes that were killed, or kept
+    union {
+        int leftovers; // with KEEPER_ENDED: other processes that were killed, or kept
+        pid_t keeper;  // with KEEPER_FORKED: its own pid, which cgroup_leap may have changed
+    };
     int survivors; // with KEEPER_ENDED: processes that could not be killed
 };
 
+// KEEPER_ENDED is this long where the run has a cgroup.
+struct keeper_news {
+    struct keeper_message message;
+    struct cgroup_counters counters;
+};
+
+#define KEEPER_WITHOUT_A_RUN .registry = -1, .cgroup = -1, .cgroup_kill = -1
+
 struct keeper {
     int control;
-    int terminal; // a pty to make the session's own, or -1
-    int gate;     // a pipe between the two sides of the fork
+    int terminal;            // a pty to make the session's own, or -1
+    int registry;            // on which it holds the run's id, or -1
+    int cgroup, cgroup_kill; // the run's folder and that file in it, or -1
+    int gate;                // a pipe between the two sides of the fork
     pid_t self;
     pid_t harness; // 0 in the child
     bool keeps;    // the background, after a normal exit
@@ -47,5 +66,5 @@ MUST_CHECK bool keeper_fork(struct keeper *keeper, struct error *error);
 // start. Exits quietly if that never comes.
 MUST_CHECK bool keeper_await(const struct keeper *keeper, struct error *error);
 
-// In the parent: closes every descriptor but its own three, and keeps the tree until it has ended.
+// In the parent: closes every descriptor but its own, and keeps the tree until it has ended.
 noreturn void keeper_hold(struct keeper *keeper);

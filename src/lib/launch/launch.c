@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
+#include <sys/wait.h>
 
 // The descriptors that a child is given; -1 for none.
 struct handover {
@@ -171,7 +172,8 @@ static bool spawn_root(const struct launch *launch, const struct handover *fds, 
 }
 
 static noreturn void keep_for_owner(const struct launch *launch, const struct handover *fds) {
-    struct keeper keeper = {.control = fds->control, .terminal = fds->terminal};
+    struct keeper keeper = {
+        .control = fds->control, .terminal = fds->terminal, KEEPER_WITHOUT_A_RUN};
     struct error error;
     report_to(fds->report);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -255,12 +257,26 @@ void launch_order(const struct child *child, enum keeper_word word, int value) {
     send(child->control, &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-bool launch_hear(const struct child *child, struct keeper_message *message, bool *gone) {
+// To enter a cgroup, the root phase goes on as a second child of ours, and the first exits.
+static void follow_keeper(struct child *child, pid_t keeper) {
+    if (keeper == child->pid)
+        return;
+    waitpid(child->pid, NULL, 0);
+    child->pid = keeper;
+}
+
+bool launch_hear(struct child *child, struct keeper_news *news, bool *gone) {
+    struct keeper_news heard = {0};
     ssize_t size;
     // A keeper that exits with orders unread causes one ECONNRESET, ahead of what it had sent.
     do
-        size = recv(child->control, message, sizeof *message, MSG_DONTWAIT);
+        size = recv(child->control, &heard, sizeof heard, MSG_DONTWAIT);
     while (size < 0 && errno == ECONNRESET);
     *gone = size == 0 || (size < 0 && errno != EAGAIN);
-    return size == sizeof *message;
+    if (size < (ssize_t)sizeof heard.message)
+        return false;
+    if (heard.message.word == KEEPER_FORKED)
+        follow_keeper(child, heard.message.keeper);
+    *news = heard;
+    return true;
 }

@@ -8,7 +8,7 @@
 
 struct launch {
     const char *member; // NULL for the owner
-    const char *action; // run, plan, provision or verify
+    const char *action; // run, plan, provision, verify or roster
     const char *harness;
     const char *id;        // may be NULL
     struct list env;       // for the next program; usher-root filters it
@@ -35,5 +35,6 @@ MUST_CHECK bool launch_spawn(const struct launch *launch, const int stdio[3], in
 
 void launch_order(const struct child *child, enum keeper_word word, int value);
 
-// Takes the keeper's next message, if one has come. `gone` tells that none ever will.
-bool launch_hear(const struct child *child, struct keeper_message *message, bool *gone);
+// Takes the keeper's next message, if one has come. `gone` tells that none ever will. It also keeps
+// `child->pid` true.
+bool launch_hear(struct child *child, struct keeper_news *news, bool *gone);

@@ -28,7 +28,7 @@ bool query_start(const struct launch *launch, long long limit_ms, struct query *
 }
 
 // False if the deadline came first.
-static bool await_end(struct query *query, struct keeper_message *last) {
+static bool await_end(struct query *query, struct keeper_news *last) {
     for (bool gone = false; !gone;) {
         struct pollfd fds[] = {{.fd = query->child.control, .events = POLLIN},
                                {.fd = query->records.fd, .events = POLLIN}};
@@ -53,7 +53,7 @@ static bool explain_silence(const struct list *records, bool has_keeper, struct 
 }
 
 bool query_finish(struct query *query, struct list *records, struct error *error) {
-    struct keeper_message last = {0};
+    struct keeper_news last = {0};
     bool in_time = await_end(query, &last);
     bool whole = query->records.total <= query->records.limit;
     close(query->child.control); // the keeper kills whatever is left
@@ -65,8 +65,8 @@ bool query_finish(struct query *query, struct list *records, struct error *error
     if (records_error(records, error))
         return false;
     if (!in_time)
-        return explain_silence(records, last.word >= KEEPER_FORKED, error);
-    if (last.word != KEEPER_ENDED || last.value != 0 || !whole)
+        return explain_silence(records, last.message.word >= KEEPER_FORKED, error);
+    if (last.message.word != KEEPER_ENDED || last.message.value != 0 || !whole)
         return error_set(error, ERROR_SYSTEM, "the driver was killed or failed; try again");
     return true;
 }

@@ -126,3 +126,27 @@ bool decide_rule(const struct policy *policy, struct account *caller, struct acc
     return refuse(error, "no rule lets %s %s %s as %s; ask an admin to allow it in %s",
                   caller->name, action, harness, member->name, PATH_POLICY);
 }
+
+static void fill_in(struct protection *found, const struct protection *next) {
+    found->memory = found->memory ? found->memory : next->memory;
+    found->cpu = found->cpu ? found->cpu : next->cpu;
+    found->tasks = found->tasks ? found->tasks : next->tasks;
+}
+
+// Limits go by uid, so a second name for the member must not be a way round them.
+bool decide_protection(const struct policy *policy, struct account *member,
+                       struct protection *protection, struct error *error) {
+    AUTO_ACCOUNT struct account first = {0};
+    if (policy->protects && !account_find_uid(member->uid, &first, error))
+        return false;
+    for (const struct rule *next = policy->protects; next; next = next->next) {
+        enum answer answer = decide_listed(&next->members, member, error);
+        if (answer == NO && !text_is(first.name, member->name))
+            answer = decide_listed(&next->members, &first, error);
+        if (answer == LOOKUP_FAILED)
+            return false;
+        if (answer == YES)
+            fill_in(protection, &next->protection);
+    }
+    return true;
+}

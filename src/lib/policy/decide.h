@@ -20,3 +20,7 @@ MUST_CHECK bool decide_member(const struct policy *policy, struct account *membe
 MUST_CHECK bool decide_rule(const struct policy *policy, struct account *caller,
                             struct account *member, const char *action, const char *harness,
                             const struct rule **rule, struct error *error);
+
+// From every [protect] section that names the member, the first value of each key.
+MUST_CHECK bool decide_protection(const struct policy *policy, struct account *member,
+                                  struct protection *protection, struct error *error);

@@ -4,6 +4,7 @@
 #include "lib/base/env.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
+#include "lib/policy/amounts.h"
 #include "lib/policy/policy.h"
 #include "syscall_names.h"
 
@@ -57,8 +58,13 @@ static bool is_search_path(const char *text) {
     return true;
 }
 
+static bool is_cgroup(const char *text) {
+    return *text == '/' && !strstr(text, "/..") && !strpbrk(text, " \t*?[");
+}
+
 #define TOP(field) SECTION_TOP, offsetof(struct policy, field)
 #define ALLOW(field) SECTION_ALLOW, offsetof(struct rule, field)
+#define PROTECT(field) SECTION_PROTECT, offsetof(struct rule, field)
 
 static const struct key {
     const char *name;
@@ -70,6 +76,12 @@ static const struct key {
 } keys[] = {
     {"min_uid", TOP(min_uid), DECIMAL, is_id, "a plain number; write one such as 1000"},
     {"never", TOP(never), WORDS, is_account_or_group, "accounts and %groups"},
+    {"cgroup", TOP(cgroup), TEXT, is_cgroup, "a cgroup; write /usher.slice/usher-runs.service"},
+    {"members", PROTECT(members), WORDS, is_account_or_group, "accounts and %groups"},
+    {"memory", PROTECT(protection.memory), TEXT, amount_is_memory,
+     "a size of 1M or more; write one such as 512M, 4G or 1.5 GB"},
+    {"cpu", PROTECT(protection.cpu), TEXT, amount_is_cpu, "1% or more; write 200% for two CPUs"},
+    {"tasks", PROTECT(protection.tasks), TEXT, amount_is_tasks, "a count; write one such as 2000"},
     {"callers", ALLOW(callers), WORDS, is_account_or_group, "accounts and %groups"},
     {"members", ALLOW(members), WORDS, is_account_or_group, "accounts and %groups"},
     {"harnesses", ALLOW(harnesses), WORDS, is_harness_or_any, "names or *"},
@@ -110,9 +122,11 @@ static bool take_value(const struct key *key, void *field, const struct conf_lin
 
 bool keys_take(enum section section, void *values, const struct conf_line *line,
                struct error *error) {
+    static const char *const places[] = {"above the first [allow NAME]", "in a rule",
+                                         "in [protect]"};
     for (const struct key *key = keys; key < keys + COUNT(keys); key++)
         if (key->section == section && text_is(key->name, line->key))
             return take_value(key, (char *)values + key->offset, line, error);
     return conf_refuse(error, "unknown key '%s' %s; see the keys in usher-policy(5)", line->key,
-                       section == SECTION_TOP ? "above the first [allow NAME]" : "in a rule");
+                       places[section]);
 }

@@ -4,8 +4,9 @@
 #include "lib/config/conf.h"
 
 enum section {
-    SECTION_TOP,   // above a file's first header; the values go in a struct policy
-    SECTION_ALLOW, // they go in a struct rule
+    SECTION_TOP,     // above a file's first header; the values go in a struct policy
+    SECTION_ALLOW,   // they go in a struct rule
+    SECTION_PROTECT, // the same
 };
 
 // Checks a `key = value` line, and stores its value in `values`, the section's struct.

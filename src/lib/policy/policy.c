@@ -17,15 +17,18 @@ static int compare_names(const void *one, const void *other) {
 }
 
 static bool start_rule(struct policy *policy, const struct conf_line *line, struct error *error) {
-    if (!text_is(line->key, "allow") || !*line->value)
-        return conf_refuse(error, "unknown section; write [allow NAME]");
+    bool allows = text_is(line->key, "allow");
+    if (!(allows || text_is(line->key, "protect")) || !*line->value)
+        return conf_refuse(error, "unknown section; write [allow NAME] or [protect NAME]");
+    struct section_reader *reader = allows ? &policy->allow_reader : &policy->protect_reader;
+    struct rule **first = allows ? &policy->rules : &policy->protects;
     struct rule *rule = allocated(calloc(1, sizeof *rule));
-    struct rule **end = policy->last ? &policy->last->next : &policy->rules;
+    struct rule **end = reader->last ? &reader->last->next : first;
     rule->name = text_copy(line->value);
     rule->place = text_format("%s:%d", line->file, line->number);
-    *end = policy->last = rule;
-    policy->in_rule = true;
-    char **first_of_name = allocated(tsearch(rule->name, &policy->names, compare_names));
+    *end = reader->last = rule;
+    policy->reading = reader;
+    char **first_of_name = allocated(tsearch(rule->name, &reader->names, compare_names));
     if (*first_of_name != rule->name)
         return conf_refuse(error, "there is a rule '%s' already; rename one", rule->name);
     return true;
@@ -35,9 +38,10 @@ bool policy_take_line(void *context, const struct conf_line *line, struct error 
     struct policy *policy = context;
     if (line->is_header)
         return start_rule(policy, line, error);
-    if (policy->in_rule)
-        return keys_take(SECTION_ALLOW, policy->last, line, error);
-    return keys_take(SECTION_TOP, policy, line, error);
+    if (!policy->reading)
+        return keys_take(SECTION_TOP, policy, line, error);
+    bool allows = policy->reading == &policy->allow_reader;
+    return keys_take(allows ? SECTION_ALLOW : SECTION_PROTECT, policy->reading->last, line, error);
 }
 
 static bool check_complete(const struct rule *rule, struct error *error) {
@@ -49,13 +53,16 @@ static bool check_complete(const struct rule *rule, struct error *error) {
 }
 
 bool policy_read(struct policy *policy, const char *file, struct error *error) {
-    const struct rule *earlier = policy->last;
-    policy->in_rule = false;
+    const struct rule *allow = policy->allow_reader.last, *protect = policy->protect_reader.last;
+    policy->reading = NULL;
     if (!conf_read(file, policy_take_line, policy, error))
         return false;
-    for (const struct rule *rule = earlier ? earlier->next : policy->rules; rule; rule = rule->next)
-        if (!check_complete(rule, error))
+    for (allow = allow ? allow->next : policy->rules; allow; allow = allow->next)
+        if (!check_complete(allow, error))
             return false;
+    for (protect = protect ? protect->next : policy->protects; protect; protect = protect->next)
+        if (protect->members.count == 0)
+            return conf_refuse(error, INCOMPLETE("members"), protect->place);
     return true;
 }
 

@@ -22,6 +22,12 @@ struct policy_words {
     struct list words;
 };
 
+// What follows a member, whoever calls. Each is as it was written, or NULL: see amounts.h.
+struct protection {
+    char *memory, *cpu, *tasks;
+};
+
+// An [allow] section, or a [protect] section, which uses only `members` and `protection`.
 struct rule {
     struct rule *next;
     char *name;
@@ -32,16 +38,23 @@ struct rule {
     struct policy_words deny_syscalls;
     struct policy_number umask;
     char *path; // NULL for the default
+    struct protection protection;
+};
+
+// For one kind of section.
+struct section_reader {
+    struct rule *last;
+    void *names; // a search tree
 };
 
 // All zeros is the empty policy.
 struct policy {
     struct policy_number min_uid;
     struct list never;
-    struct rule *rules; // in order
-    struct rule *last;
-    bool in_rule; // while reading: keys belong to `last`
-    void *names;  // while reading: a search tree of the rules' names
+    char *cgroup;                  // below PATH_CGROUPS; NULL for none
+    struct rule *rules, *protects; // each in order
+    struct section_reader allow_reader, protect_reader;
+    struct section_reader *reading; // whose last section the next key belongs to; NULL for none
 };
 
 static inline unsigned policy_number_or(struct policy_number number, unsigned otherwise) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/base/list.h"
 
 #include <stddef.h>
 #include <stdnoreturn.h>
@@ -11,6 +12,9 @@ enum record_kind {
     RECORD_ERROR = 'E',       // the code's name, a space, the message
     RECORD_NOTICE = 'N',      // a line for stderr that does not end the run
     RECORD_STEP = 'S',        // what usher-root does next, which can hang: ends "stuck while ..."
+    RECORD_RUN = 'R',         // the run's id; empty where none starts
+    RECORD_CGROUP = 'C',      // the member's cgroup, memory, cpu and tasks: see usage.h
+    RECORD_ROW = 'W',         // from usher-roster: see row.h
     RECORD_PROVISIONED = 'P', // the home was changed
     RECORD_FINDING = 'F',     // what `provision` or `verify` found
     RECORD_EXECUTING = 'X',   // execve is next: end of file after this means that it succeeded
@@ -34,3 +38,7 @@ void report_notice(const char *message);
 
 // Reports the error and exits with its status.
 noreturn void report_failure(const struct error *error);
+
+// One value for an audit line: bounded, and with spaces escaped too, so that no field can pose as
+// another or push one out. NULL and "" become "-". `fields` owns the result.
+const char *report_field(struct list *fields, const char *text);

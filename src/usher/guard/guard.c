@@ -1,14 +1,18 @@
 #include "usher/guard/guard.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "lib/runs/run_cgroup.h"
 #include "usher/guard/actions.h"
 #include "usher/guard/caller.h"
+#include "usher/guard/end_line.h"
 #include "usher/guard/loop.h"
 #include "usher/run/waiting.h"
 
 enum {
-    MAX_REPORT_BYTES = 16 * 1024
+    MAX_REPORT_BYTES = 16 * 1024,
+    CGROUP_WAIT_MS = 10000,
 };
 
 // Only what the root phase must not start without.
@@ -29,6 +33,7 @@ static bool let_harness_start(struct guard *guard) {
     const struct terminal *terminal = &guard->streams.terminal;
     guard->records = (struct records){.fd = guard->child.reports, .limit = MAX_REPORT_BYTES};
     waiting_wake_after(guard->machine.deadline);
+    meter_start(&guard->meter);
     if (!signals_open(&guard->signals, &guard->fault))
         return false;
     if (!streams_hand_over(&guard->streams, &guard->fault))
@@ -48,6 +53,10 @@ static void warn_of_losses(struct guard *guard) {
             end->survivors);
         backlog_add_notice(&guard->notices, warning);
     }
+    if (end->usage.oom_kills > 0) {
+        AUTO_FREE char *warning = meter_explain_kills(&end->usage, &guard->limits);
+        backlog_add_notice(&guard->notices, warning);
+    }
     if (end->truncated)
         backlog_add_notice(&guard->notices,
                            "the last output was dropped, since nobody read it after the stop");
@@ -59,6 +68,29 @@ static void explain_stall(const char *step, struct error *error) {
         step = "starting; check the machine's load and its disks";
     const char *way_out = strstr(step, "; ") ? "" : "; check what that waits for, and try again";
     error_format(error, ERROR_STALLED, "stuck while %s%s", step, way_out);
+}
+
+// Does the keeper's work in its place. False if the run has no cgroup, or it is not empty in time.
+static bool empty_cgroup(const struct guard *guard) {
+    if (!guard->limits.cgroup)
+        return false;
+    AUTO_FREE char *folder = text_format("%s/%s", guard->limits.cgroup, guard->machine.end.run);
+    long long deadline = process_clock_ms() + CGROUP_WAIT_MS;
+    if (!run_cgroup_kill(folder))
+        return false;
+    while (run_cgroup_count_processes(folder) > 0) {
+        if (process_clock_ms() > deadline)
+            return false;
+        poll(NULL, 0, 1);
+    }
+    return true;
+}
+
+static void explain_lost_keeper(bool is_emptied, struct error *error) {
+    const char *rest = is_emptied ? "usher has ended the run's processes, so run it again"
+                                  : "the harness dies with it, but look for processes that it "
+                                    "left in the background";
+    error_format(error, ERROR_KEEPER_LOST, "the keeper was killed or is stuck; %s", rest);
 }
 
 static bool conclude(struct guard *guard, struct error *error) {
@@ -76,9 +108,7 @@ static bool conclude(struct guard *guard, struct error *error) {
         explain_stall(guard->step, error);
         break;
     case VERDICT_KEEPER_LOST:
-        error_format(error, ERROR_KEEPER_LOST,
-                     "the keeper was killed or is stuck; the harness dies with it, but look for "
-                     "processes that it left in the background");
+        explain_lost_keeper(empty_cgroup(guard), error);
         break;
     case VERDICT_CUT_SHORT:
         error_format(error, ERROR_SYSTEM,
@@ -86,6 +116,27 @@ static bool conclude(struct guard *guard, struct error *error) {
         break;
     }
     return false;
+}
+
+// Adds what the machine does not know. Of each record the first counts, since that one is root's.
+static void complete_end(struct guard *guard) {
+    const struct list *heard = &guard->records.whole;
+    const char *run = records_find(heard, RECORD_RUN);
+    struct run_end *end = &guard->machine.end;
+    snprintf(end->run, sizeof end->run, "%s", run ? run : "");
+    end->confined = guard->confined;
+    end->usage = meter_read(&guard->meter);
+    guard->limits = usage_read_limits(records_find(heard, RECORD_CGROUP));
+}
+
+static void log_end(const struct guard *guard, const struct error *failure) {
+    const char *account = records_find(&guard->records.whole, RECORD_EXECUTING);
+    const struct launch *launch = guard->launch;
+    end_line_write(&(struct end_line){.member = account ? account : launch->member,
+                                      .harness = launch->harness,
+                                      .id = launch->id,
+                                      .end = &guard->machine.end,
+                                      .failure = failure});
 }
 
 bool guard_run(const struct launch *launch, const struct guard_options *options,
@@ -101,9 +152,11 @@ bool guard_run(const struct launch *launch, const struct guard_options *options,
         actions_react(&guard, (struct event){.kind = EVENT_FAULT});
     loop_run(&guard);
     terminal_detach(&guard.streams.terminal);
+    complete_end(&guard);
     bool ran = conclude(&guard, error);
     *end = guard.machine.end;
-    end->confined = guard.confined;
+    if (*end->run)
+        log_end(&guard, ran ? NULL : error);
     if (end->reason == END_EXIT && guard.verdict == VERDICT_FAULT)
         backlog_finish_soon(&guard.notices);
     else if (end->reason == END_EXIT)

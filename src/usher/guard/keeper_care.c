@@ -17,8 +17,8 @@ void keeper_care_hasten(pid_t keeper) {
         sched_setscheduler(keeper, SCHED_OTHER | reset_on_fork, &(struct sched_param){0});
 }
 
-void keeper_care_reap(pid_t keeper) {
+void keeper_care_reap(pid_t keeper, struct rusage *used) {
     int status;
-    while (waitpid(keeper, &status, WUNTRACED) == keeper && WIFSTOPPED(status))
+    while (wait4(keeper, &status, WUNTRACED, used) == keeper && WIFSTOPPED(status))
         kill(keeper, SIGCONT);
 }

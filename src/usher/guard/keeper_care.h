@@ -4,10 +4,12 @@
 // `keeper` must be an unreaped child, whose pid cannot be anyone else's.
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 // Gives it usher's CPUs, and the normal priority where its RLIMIT_NICE allows.
 void keeper_care_hasten(pid_t keeper);
 
-// Waits for a keeper that is exiting, and continues it if it is stopped on the way.
-void keeper_care_reap(pid_t keeper);
+// Waits for a keeper that is exiting, and continues it if it is stopped on the way. `used` covers
+// all that the keeper has waited for.
+void keeper_care_reap(pid_t keeper, struct rusage *used);

@@ -40,6 +40,8 @@ static void take_record(struct guard *guard, const char *record) {
         guard->confined = true;
     else if (*record == RECORD_STEP)
         guard->step = text;
+    else if (*record == RECORD_RUN)
+        events_name_run(records_find(&guard->records.whole, RECORD_RUN)); // the first is root's
     else if (*record == RECORD_ERROR)
         tell(guard, EVENT_REFUSED);
 }
@@ -57,19 +59,31 @@ static void hear_driver(struct guard *guard) {
         tell(guard, EVENT_EXECUTED);
 }
 
-// Of the messages that have come, gives the last that tells of the harness's stop or end.
+// Tells the machine at once, but after what the driver has said: the harness can be stopped before
+// usher has seen it start.
+static void take_stop(struct guard *guard, int grace_ms) {
+    hear_driver(guard);
+    actions_react(guard, (struct event){.kind = EVENT_KEEPER_STOPPED, .grace_ms = grace_ms});
+}
+
+// Of the messages that have come, gives the last that tells of the harness's suspension or end.
 static struct event read_keeper(struct guard *guard) {
     struct event last = {.kind = EVENT_NONE};
-    struct keeper_message message;
+    struct keeper_news news;
+    const struct keeper_message *message = &news.message;
     bool gone = false;
-    while (launch_hear(&guard->child, &message, &gone)) {
-        if (message.word == KEEPER_FORKED)
-            actions_react(guard, (struct event){.kind = EVENT_FORKED, .pid = message.value});
-        if (message.word == KEEPER_SUSPENDED)
-            last = (struct event){.kind = EVENT_SUSPENDED, .signal = message.value};
-        if (message.word == KEEPER_ENDED)
+    while (launch_hear(&guard->child, &news, &gone)) {
+        if (message->word == KEEPER_FORKED)
+            actions_react(guard, (struct event){.kind = EVENT_FORKED, .pid = message->value});
+        if (message->word == KEEPER_STOPPED)
+            take_stop(guard, message->value);
+        if (message->word == KEEPER_SUSPENDED)
+            last = (struct event){.kind = EVENT_SUSPENDED, .signal = message->value};
+        if (message->word == KEEPER_ENDED) {
+            guard->meter.counters = news.counters;
             return (struct event){.kind = EVENT_TREE_ENDED,
-                                  .tree = {message.value, message.leftovers, message.survivors}};
+                                  .tree = {message->value, message->leftovers, message->survivors}};
+        }
     }
     return gone ? (struct event){.kind = EVENT_KEEPER_GONE} : last;
 }
@@ -79,7 +93,7 @@ static void hear_keeper(struct guard *guard) {
     if (event.kind == EVENT_NONE)
         return;
     if (event.kind != EVENT_SUSPENDED)
-        keeper_care_reap(guard->child.pid);
+        keeper_care_reap(guard->child.pid, &guard->meter.reaped);
     hear_driver(guard); // the harness can stop or end before usher has seen it start
     actions_react(guard, event);
 }

@@ -137,6 +137,12 @@ static void on_keeper_paused(const struct step *step) {
         act(step, (struct action){.kind = ACTION_WAKE_KEEPER});
 }
 
+static void on_keeper_stopped(const struct step *step, long long grace_ms) {
+    if (step->machine->end.reason == END_EXIT)
+        step->machine->grace_ms = grace_ms;
+    stop(step, END_STOPPED, SIGTERM);
+}
+
 static void pass_on(const struct step *step, int signal, bool from_terminal) {
     if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
         step->machine->asked_to_suspend = true;
@@ -226,6 +232,9 @@ static void on_event(const struct step *step, const struct event *event) {
         break;
     case EVENT_TERMINAL_LOST:
         stop(step, END_CALLER_GONE, SIGHUP);
+        break;
+    case EVENT_KEEPER_STOPPED:
+        on_keeper_stopped(step, event->grace_ms);
         break;
     case EVENT_FAULT:
         on_fault(step);

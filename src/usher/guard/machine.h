@@ -26,20 +26,21 @@ enum phase {
 
 enum event_kind {
     EVENT_NONE,
-    EVENT_FORKED,        // there is a keeper now, and `pid` will be the harness
-    EVENT_EXECUTED,      // the harness's execve has succeeded
-    EVENT_REFUSED,       // the root phase or the driver has reported an error
-    EVENT_SUSPENDED,     // `signal` has stopped the harness
-    EVENT_TREE_ENDED,    // the keeper's last message, in `tree`
-    EVENT_KEEPER_GONE,   // it has ended without that message
-    EVENT_KEEPER_PAUSED, // it may have been sent SIGSTOP
-    EVENT_SIGNAL,        // usher was sent `signal`
-    EVENT_CALLER_GONE,   // the parent has exited, or the lifeline has closed
-    EVENT_HUNG_UP,       // the caller's terminal has closed
-    EVENT_TERMINAL_LOST, // the harness waits for a terminal that no shell can give it any more
-    EVENT_FAULT,         // a call of usher's own has failed
-    EVENT_OUTPUT_DONE,   // after ACTION_DRAIN: all output has been relayed
-    EVENT_CLOCK,         // all that happened before `now` has been told
+    EVENT_FORKED,         // there is a keeper now, and `pid` will be the harness
+    EVENT_EXECUTED,       // the harness's execve has succeeded
+    EVENT_REFUSED,        // the root phase or the driver has reported an error
+    EVENT_SUSPENDED,      // `signal` has stopped the harness
+    EVENT_TREE_ENDED,     // the keeper's last message, in `tree`
+    EVENT_KEEPER_GONE,    // it has ended without that message
+    EVENT_KEEPER_PAUSED,  // it may have been sent SIGSTOP
+    EVENT_KEEPER_STOPPED, // `usher stop` has had it send TERM, and gives `grace_ms`
+    EVENT_SIGNAL,         // usher was sent `signal`
+    EVENT_CALLER_GONE,    // the parent has exited, or the lifeline has closed
+    EVENT_HUNG_UP,        // the caller's terminal has closed
+    EVENT_TERMINAL_LOST,  // the harness waits for a terminal that no shell can give it any more
+    EVENT_FAULT,          // a call of usher's own has failed
+    EVENT_OUTPUT_DONE,    // after ACTION_DRAIN: all output has been relayed
+    EVENT_CLOCK,          // all that happened before `now` has been told
 };
 
 struct event {
@@ -48,6 +49,7 @@ struct event {
     pid_t pid;
     int signal;
     bool from_terminal; // the kernel sent the signal, for a key or a new size
+    long long grace_ms;
     struct {
         int wait_status, leftovers, survivors;
     } tree;

@@ -4,6 +4,7 @@
 #include "lib/protocol/records.h"
 #include "usher/guard/guard.h"
 #include "usher/guard/machine.h"
+#include "usher/guard/meter.h"
 #include "usher/guard/signals.h"
 #include "usher/guard/streams.h"
 
@@ -19,6 +20,8 @@ struct guard {
     size_t records_seen;
     const char *step;       // the last that the root phase told of
     struct backlog notices; // for stderr
+    struct meter meter;
+    struct member_limits limits;
     bool confined;
     struct error fault;   // the cause of EVENT_FAULT
     enum verdict verdict; // from ACTION_FINISH

@@ -103,6 +103,7 @@ static noreturn void guard_in_child(const struct steps *steps, const struct step
         close(it->ours[i]);
     options.lifeline = it->theirs[LIFELINE];
     report_to(it->theirs[NOTICES]);
+    events_name_run("");
     if (step->is_aside)
         events_open(-1, NULL);
     // If the job is killed so is this, and then the keeper kills the tree at once.
@@ -220,6 +221,9 @@ bool step_run(struct steps *steps, struct step *step, struct error *error) {
     struct outcome outcome = *it.outcome;
     munmap(it.outcome, sizeof outcome);
     step->end = outcome.end;
+    events_name_run(step->end.run);
+    if (step->end.reason == END_STOPPED) // by `usher stop`, which the job does not hear of
+        steps->stopped = true;
     *error = outcome.error;
     return outcome.ran;
 }

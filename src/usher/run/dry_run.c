@@ -6,6 +6,7 @@
 #include "lib/config/options.h"
 #include "lib/launch/query.h"
 #include "lib/output/json.h"
+#include "lib/runs/usage.h"
 #include "usher/run/waiting.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
 struct shown_plan {
     const char *account, *cwd, *program;
     struct list argv, kept, dropped, secrets, restrictions, writable;
+    struct member_limits limits;
 };
 
 // Worked out here, since no member's process is told even the names of what was dropped.
@@ -25,6 +27,16 @@ static void find_dropped(const struct list *offered, struct shown_plan *plan) {
         if (strchr(entry, '=') && !list_has(&plan->kept, name))
             list_add(&plan->dropped, name);
     }
+}
+
+static json_t *limits_as_json(const struct member_limits *limits) {
+    if (!limits->cgroup)
+        return json_null();
+    json_t *memory = limits->memory > 0 ? json_integer(limits->memory) : json_null();
+    json_t *cpu = limits->cpu_percent > 0 ? json_real(limits->cpu_percent) : json_null();
+    json_t *tasks = limits->tasks > 0 ? json_integer(limits->tasks) : json_null();
+    return json_pack("{so so so so}", "cgroup", json_from_text(limits->cgroup), "memory", memory,
+                     "cpu", cpu, "tasks", tasks);
 }
 
 static char *plan_as_json(const struct shown_plan *plan) {
@@ -39,6 +51,7 @@ static char *plan_as_json(const struct shown_plan *plan) {
     json_object_set_new(object, "env", env);
     json_object_set_new(object, "restrictions", json_from_list(&plan->restrictions));
     json_object_set_new(object, "writable", json_from_list(&plan->writable));
+    json_object_set_new(object, "limits", limits_as_json(&plan->limits));
     return json_to_line(object);
 }
 
@@ -57,6 +70,19 @@ static void print_row(FILE *out, const char *label, const char *word, const stru
     fputc('\n', out);
 }
 
+static void print_limits(FILE *out, const struct member_limits *limits) {
+    AUTO_LIST struct list words = {0};
+    AUTO_FREE char *memory = usage_format_size(limits->memory);
+    if (limits->memory > 0)
+        list_take(&words, text_format("memory=%s", memory));
+    if (limits->cpu_percent > 0)
+        list_take(&words, text_format("cpu=%.10g%%", limits->cpu_percent));
+    if (limits->tasks > 0)
+        list_take(&words, text_format("tasks=%lld", limits->tasks));
+    print_row(out, "cgroup", limits->cgroup, NULL);
+    print_row(out, "limits", words.count == 0 ? "none" : NULL, &words);
+}
+
 static char *plan_as_text(const struct shown_plan *plan) {
     char *text = NULL;
     size_t size;
@@ -73,6 +99,8 @@ static char *plan_as_text(const struct shown_plan *plan) {
         print_row(out, "under", NULL, &plan->restrictions);
     if (plan->writable.count > 0)
         print_row(out, "writable", NULL, &plan->writable);
+    if (plan->limits.cgroup)
+        print_limits(out, &plan->limits);
     fclose(out);
     return allocated(text);
 }
@@ -89,6 +117,7 @@ bool dry_run(const struct run_options *options, struct error *error) {
     struct shown_plan plan = {.account = records_find(&records, RECORD_ACCOUNT),
                               .cwd = records_find(&records, RECORD_CWD),
                               .program = records_find(&records, RECORD_PROGRAM)};
+    plan.limits = usage_read_limits(records_find(&records, RECORD_CGROUP));
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);
     records_collect(&records, RECORD_SECRET, &plan.secrets);
@@ -99,6 +128,7 @@ bool dry_run(const struct run_options *options, struct error *error) {
     words_sort(&plan.dropped);
     AUTO_FREE char *text = options->json ? plan_as_json(&plan) : plan_as_text(&plan);
     options_print(text);
+    free(plan.limits.cgroup);
     struct list *lists[] = {&plan.argv,    &plan.kept,         &plan.dropped,
                             &plan.secrets, &plan.restrictions, &plan.writable};
     for (size_t i = 0; i < COUNT(lists); i++)

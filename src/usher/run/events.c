@@ -10,10 +10,15 @@
 
 static struct backlog status = {.fd = -1};
 static const char *request_id;
+static char run_id[RUN_ID_SIZE];
 
 void events_open(int fd, const char *id) {
     status = (struct backlog){.fd = fd};
     request_id = id;
+}
+
+void events_name_run(const char *run) {
+    snprintf(run_id, sizeof run_id, "%s", run);
 }
 
 struct backlog *events_backlog(void) {
@@ -23,6 +28,8 @@ struct backlog *events_backlog(void) {
 static void emit(json_t *event) {
     if (request_id)
         json_object_set_new(event, "id", json_from_text(request_id));
+    if (*run_id)
+        json_object_set_new(event, "run", json_from_text(run_id));
     backlog_add(&status, json_to_line(event));
 }
 
@@ -37,19 +44,28 @@ void events_started(pid_t pid, const char *member, const char *harness) {
                        json_from_text(member), "harness", harness));
 }
 
-void events_exited(const struct run_end *end) {
-    static const char *const reasons[] = {[END_EXIT] = "exit",
-                                          [END_TIMEOUT] = "timeout",
-                                          [END_STOPPED] = "stopped",
-                                          [END_CALLER_GONE] = "caller-gone"};
+static json_t *count_or_null(long long count) {
+    return count == USAGE_UNKNOWN ? json_null() : json_integer(count);
+}
+
+static json_t *exited_event(const struct run_end *end) {
+    const struct usage *usage = &end->usage;
     bool killed = WIFSIGNALED(end->wait_status);
     const char *how = killed ? "signal" : "status";
     int number = killed ? WTERMSIG(end->wait_status) : WEXITSTATUS(end->wait_status);
+    json_t *event =
+        json_pack("{ss si ss si si sb sf}", "event", "exited", how, number, "reason",
+                  run_end_reason(end), "leftovers", end->leftovers, "survivors", end->survivors,
+                  "truncated", end->truncated, "seconds", (double)end->milliseconds / 1000);
+    json_object_set_new(event, "cpu_seconds", json_real((double)usage->cpu_us / 1e6));
+    json_object_set_new(event, "peak_memory", json_integer(usage->peak_memory));
+    json_object_set_new(event, "oom_kills", count_or_null(usage->oom_kills));
+    return event;
+}
+
+void events_exited(const struct run_end *end) {
     if (status.fd >= 0)
-        emit(json_pack("{ss si ss si si sb sf}", "event", "exited", how, number, "reason",
-                       reasons[end->reason], "leftovers", end->leftovers, "survivors",
-                       end->survivors, "truncated", end->truncated, "seconds",
-                       (double)end->milliseconds / 1000));
+        emit(exited_event(end));
     if (end->reason == END_EXIT)
         backlog_finish(&status, end->timeout_at);
     else

@@ -11,6 +11,9 @@
 // `id` may be NULL.
 void events_open(int fd, const char *id);
 
+// The events from now on have this run id; an empty one is none.
+void events_name_run(const char *run);
+
 // These two never wait for the reader, and leave what it has not taken here. The rest do wait.
 struct backlog *events_backlog(void);
 void events_provisioned(const char *harness);

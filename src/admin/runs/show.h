@@ -1,0 +1,11 @@
+// Runs as a table or as JSON, the oldest first.
+#pragma once
+
+#include "admin/runs/runs.h"
+
+enum show_flags {
+    SHOW_JSON = 1,
+    SHOW_USAGE = 2, // the rows were measured
+};
+
+void show_runs(const struct runs *runs, unsigned flags);

@@ -1,0 +1,98 @@
+// `usher stop`.
+#include "admin/admin.h"
+#include "admin/commands.h"
+#include "admin/runs/choice.h"
+#include "admin/runs/ending.h"
+#include "admin/runs/show.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/config/duration.h"
+#include "lib/protocol/report.h"
+
+#include <stdint.h>
+
+#define DEFAULT_GRACE "3s"
+#define LONGEST_GRACE_MS (24 * 3600 * 1000LL)
+
+static const char help[] =
+    "Usage: usher stop [-u MEMBER]... [--id TEXT] [--all] [--grace TIME] [--json] [RUN...]\n"
+    "End runs that usher ps shows: TERM, then KILL. Return when they are gone, and exit 1 if\n"
+    "none matched. A run must match every kind of choice that you give.\n"
+    "\n"
+    "  -u, --user MEMBER  those of MEMBER, or of %GROUP; may be repeated\n"
+    "      --id TEXT      those with this request id\n"
+    "      --all          all of yours; for root, everyone's\n"
+    "      --grace TIME   the time between TERM and KILL (" DEFAULT_GRACE ")\n"
+    "      --json         print JSON instead of a table\n"
+    "  -h, --help         show this\n"
+    "\n"
+    "Example:\n"
+    "  sudo usher stop -u alice --grace 10s\n";
+
+struct stop {
+    struct choice choice;
+    bool all;
+    const char *grace;
+    long long grace_ms;
+    unsigned flags;
+};
+
+static void take_option(void *context, int option) {
+    struct stop *stop = context;
+    if (option == 'u')
+        list_add(&stop->choice.members, optarg);
+    else if (option == 'i')
+        list_add(&stop->choice.ids, optarg);
+    else if (option == 'a')
+        stop->all = true;
+    else if (option == 'g')
+        stop->grace = optarg;
+    else
+        stop->flags |= SHOW_JSON;
+}
+
+static bool settle_options(struct stop *stop, struct error *error) {
+    if (!stop->all && !choice_is_made(&stop->choice))
+        return error_set(error, ERROR_USAGE, "no run is chosen; give RUN, -u, --id or --all");
+    if (stop->all && choice_is_made(&stop->choice))
+        return error_set(error, ERROR_USAGE, "--all goes with no RUN, -u or --id; leave one out");
+    if (!duration_parse("--grace", stop->grace, &stop->grace_ms, error))
+        return false;
+    if (stop->grace_ms > LONGEST_GRACE_MS)
+        return error_set(error, ERROR_USAGE, "--grace is over a day; give a shorter time");
+    return choice_check(&stop->choice, error);
+}
+
+static bool stop_chosen(const struct stop *stop, struct runs *runs, struct error *error) {
+    if (!runs_list(runs, error) || !choice_apply(&stop->choice, runs, error))
+        return false;
+    return ending_of_runs(runs, (int)stop->grace_ms, error);
+}
+
+int command_stop(int argc, char **argv) {
+    static const struct option names[] = {
+        {"user", required_argument, NULL, 'u'},
+        {"id", required_argument, NULL, 'i'},
+        {"all", no_argument, NULL, 'a'},
+        {"grace", required_argument, NULL, 'g'},
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    static const struct admin_syntax syntax = {"usher stop", help,       "u:h", names, 0,
+                                               SIZE_MAX,     take_option};
+    static struct stop stop = {.grace = DEFAULT_GRACE};
+    AUTO_RUNS struct runs runs = {0};
+    struct error error;
+    admin_parse(argc, argv, &syntax, &stop, &stop.choice.runs);
+    if (!settle_options(&stop, &error) || !stop_chosen(&stop, &runs, &error))
+        report_failure(&error);
+    if (runs.count > 0 || stop.flags & SHOW_JSON)
+        show_runs(&runs, stop.flags);
+    if (runs.is_partial)
+        report_failure(&runs.why_partial);
+    if (runs.count > 0)
+        return EXIT_SUCCESS;
+    report_notice("no run matches; usher ps shows those that you can stop");
+    return EXIT_FAILURE;
+}
