@@ -40,7 +40,7 @@ include src/lib/profile/Makemodule.am
 include src/lib/store/Makemodule.am
 include src/lib/launch/Makemodule.am
 include src/root/Makemodule.am
-include src/roster/Makemodule.am
+include src/census/Makemodule.am
 include src/driver/Makemodule.am
 include src/driver/harden.am
 include src/driver/home/Makemodule.am

@@ -102,7 +102,7 @@ int main(int argc, char **argv) {
 
     // Callers may see and stop their own runs, whatever the policy says now.
     if (mode->lists_runs)
-        must(helper_exec(PATH_ROSTER, &it, &error));
+        must(helper_exec(PATH_CENSUS, &it, &error));
 
     // Judge the caller first, so that a stranger learns nothing about members or harnesses.
     allow(policy_load(&it.policy, &error));

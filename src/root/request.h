@@ -12,7 +12,7 @@ struct request_mode {
     bool guarded;      // a keeper stays, and the caller hands over FD_REPORT and FD_CONTROL
     bool has_terminal; // the caller hands over FD_TERMINAL too
     bool starts_run;   // it gets an id, and the member's limits
-    bool lists_runs;   // usher-roster takes over, and no keeper stays
+    bool lists_runs;   // usher-census takes over, and no keeper stays
     bool opens_session; // a session can make the home, so not for what changes nothing
 };
 

@@ -13,9 +13,9 @@
 #define MAX_ANSWER (256UL * 1024 * 1024)
 
 // usher-root limits the time that this takes. `records` is filled in also when it fails.
-static bool ask_roster(const char *command, char **ids, struct list *records, struct error *error) {
+static bool ask_census(const char *command, char **ids, struct list *records, struct error *error) {
     const struct launch launch = {
-        .action = "roster", .member = command, .harness = "", .args = ids};
+        .action = "census", .member = command, .harness = "", .args = ids};
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct child child;
     int status = -1;
@@ -63,7 +63,7 @@ static void join_rows(struct runs *runs) {
 }
 
 static bool ask_for_rows(const char *command, struct runs *runs, struct error *error) {
-    bool is_whole = ask_roster(command, NULL, &runs->records, error);
+    bool is_whole = ask_census(command, NULL, &runs->records, error);
     runs->rows = allocated(calloc(runs->records.count + 1, sizeof *runs->rows));
     for (size_t i = 0; i < runs->records.count; i++) {
         char *record = runs->records.items[i];
@@ -96,7 +96,7 @@ bool runs_measure(struct runs *runs, struct error *error) {
 
 bool runs_terminate(const struct list *ids, struct error *error) {
     AUTO_LIST struct list records = {0};
-    return ask_roster("term", ids->items, &records, error);
+    return ask_census("term", ids->items, &records, error);
 }
 
 const struct row *runs_find(const struct runs *runs, const char *run) {

@@ -1,4 +1,4 @@
-// The runs that this caller may see, as usher-roster tells them.
+// The runs that this caller may see, as usher-census tells them.
 #pragma once
 
 #include "lib/base/error.h"

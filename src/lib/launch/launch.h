@@ -8,7 +8,7 @@
 
 struct launch {
     const char *member; // NULL for the owner
-    const char *action; // run, plan, provision, verify or roster
+    const char *action; // run, plan, provision, verify or census
     const char *harness;
     const char *id;        // may be NULL
     struct list env;       // for the next program; usher-root filters it

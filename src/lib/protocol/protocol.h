@@ -3,15 +3,15 @@
 //   usher-root   MODE MEMBER HARNESS ID "NAME..." [OPTION...] -- [ARG...]
 //   usher-driver ROLE ACTION HARNESS REPORT_FD SECRETS_FD CHANNEL_FD COUNT [CALL...]
 //                [OPTION...] -- [ARG...]
-//   usher-roster CALLER_UID COMMAND -- [RUN_ID...]
+//   usher-census CALLER_UID COMMAND -- [RUN_ID...]
 //
 // MODE is exec, guard or terminal (three ways to run), plan, provision or verify. The NAMEs are the
 // variables that the caller asked to pass. ROLE is member or owner, ACTION is run, plan, provision
 // or verify, and a descriptor of -1 is none. The COUNT CALLs are the rule's deny_syscalls; a COUNT
 // of -1 asks for the default ones. The OPTIONs are in driver_options.h.
 //
-// In the MODE roster, usher-root passes MEMBER, which is then the COMMAND, and the words from "--"
-// on to usher-roster. COMMAND is list, measure (list, with what each run uses) or term.
+// In the MODE census, usher-root passes MEMBER, which is then the COMMAND, and the words from "--"
+// on to usher-census. COMMAND is list, measure (list, with what each run uses) or term.
 #pragma once
 
 // In a member's driver, starts an entry of the environment that the dynamic loader must not obey.

@@ -1,4 +1,4 @@
-// What usher-roster tells of one run. A run with both a keeper and a cgroup gets a row for each.
+// What usher-census tells of one run. A run with both a keeper and a cgroup gets a row for each.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-// usher-roster: the part of `usher ps` and `usher stop` that needs root, which is to read the
+// usher-census: the part of `usher ps` and `usher stop` that needs root, which is to read the
 // registry and to see through hidepid. usher-root has reset all that it inherits, limits its time,
 // and tells it who called. It reads the kernel's files and the policy, and nothing of a member's.
 #include "lib/base/name.h"
@@ -6,22 +6,22 @@
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
 #include "lib/runs/registry.h"
-#include "roster/roster.h"
+#include "census/census.h"
 
 int main(int argc, char **argv) {
-    static struct roster roster;
+    static struct census census;
     struct error error;
-    if (argc < 3 || !name_to_id(argv[1], &roster.caller)) {
-        error_format(&error, ERROR_USAGE, "usher-roster is a part of usher; see usher --help");
+    if (argc < 3 || !name_to_id(argv[1], &census.caller)) {
+        error_format(&error, ERROR_USAGE, "usher-census is a part of usher; see usher --help");
         report_failure(&error);
     }
     report_to(FD_REPORT);
-    roster.measures = text_is(argv[2], "measure");
+    census.measures = text_is(argv[2], "measure");
     if (text_is(argv[2], "term"))
-        list_add_all(&roster.to_terminate, argv + 3);
-    if (!registry_open(&roster.registry, &error))
+        list_add_all(&census.to_terminate, argv + 3);
+    if (!registry_open(&census.registry, &error))
         report_failure(&error);
     // The keepers first, so that their runs can be stopped while the policy is broken.
-    if (!roster_of_keepers(&roster, &error) || !roster_of_cgroups(&roster, &error))
+    if (!census_of_keepers(&census, &error) || !census_of_cgroups(&census, &error))
         report_failure(&error);
 }

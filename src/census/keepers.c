@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/protocol/report.h"
 #include "lib/runs/registry.h"
-#include "roster/roster.h"
+#include "census/census.h"
 
 #include <glob.h>
 #include <time.h>
@@ -79,11 +79,11 @@ static void measure_below(const char *keeper, struct row *row) {
     }
 }
 
-static void describe(const struct roster *roster, int keeper, const char *pid, struct row *row) {
+static void describe(const struct census *census, int keeper, const char *pid, struct row *row) {
     AUTO_LIST struct list words = {0};
     struct proc_stat status;
     struct timespec now;
-    if (!read_accounts(keeper, row) || !roster_shows(roster, row))
+    if (!read_accounts(keeper, row) || !census_shows(census, row))
         return;
     if (!read_words(keeper, &words) || !proc_stat_read(keeper, &status))
         return; // it is exiting
@@ -92,42 +92,42 @@ static void describe(const struct roster *roster, int keeper, const char *pid, s
     row->harness = words.items[HARNESS_WORD];
     row->id = words.items[ID_WORD];
     row->cpu_ms = reaped_ms(&status);
-    if (roster->measures)
+    if (census->measures)
         measure_below(pid, row);
     AUTO_FREE char *text = row_write(row);
     report(RECORD_ROW, text);
 }
 
-static bool look_at(const struct roster *roster, const struct flock *lock, struct error *error) {
+static bool look_at(const struct census *census, const struct flock *lock, struct error *error) {
     AUTO_FREE char *pid = text_format("%d", lock->l_pid);
     AUTO_FREE char *run = text_format(RUN_ID_FORMAT, (unsigned long long)lock->l_start);
     AUTO_CLOSE int keeper = open_process(pid);
     // If the lock is still held, the pid was the keeper's when that folder was opened.
-    if (registry_find(roster->registry, lock->l_start, 1).l_type != F_RDLCK)
+    if (registry_find(census->registry, lock->l_start, 1).l_type != F_RDLCK)
         return true;
     if (keeper < 0)
         return error_set(error, ERROR_NOT_PRIVILEGED,
                          "even root cannot see a run in /proc; mount it, or grant CAP_SYS_PTRACE");
-    describe(roster, keeper, pid, &(struct row){.run = run, .keeper = lock->l_pid, .cgroup = ""});
+    describe(census, keeper, pid, &(struct row){.run = run, .keeper = lock->l_pid, .cgroup = ""});
     return true;
 }
 
 // The kernel names any one lock in a range. Ids are random, so this recursion stays shallow.
-static bool look_between(const struct roster *roster, off_t first, off_t end, struct error *error) {
+static bool look_between(const struct census *census, off_t first, off_t end, struct error *error) {
     if (first == end)
         return true;
-    struct flock lock = registry_find(roster->registry, first, end - first);
+    struct flock lock = registry_find(census->registry, first, end - first);
     if (lock.l_type == F_UNLCK)
         return true;
     if (lock.l_type != F_RDLCK || lock.l_len != 1)
         return error_set(error, ERROR_SYSTEM, "cannot read the registry of runs; try again");
     // A pid of 0 is in another PID namespace, which shares this installation.
-    if (lock.l_pid > 0 && !look_at(roster, &lock, error))
+    if (lock.l_pid > 0 && !look_at(census, &lock, error))
         return false;
-    return look_between(roster, first, lock.l_start, error) &&
-           look_between(roster, lock.l_start + 1, end, error);
+    return look_between(census, first, lock.l_start, error) &&
+           look_between(census, lock.l_start + 1, end, error);
 }
 
-bool roster_of_keepers(const struct roster *roster, struct error *error) {
-    return look_between(roster, 0, RUN_ID_LIMIT, error);
+bool census_of_keepers(const struct census *census, struct error *error) {
+    return look_between(census, 0, RUN_ID_LIMIT, error);
 }

@@ -8,7 +8,7 @@
 #include "lib/protocol/report.h"
 #include "lib/runs/cgroup.h"
 #include "lib/runs/registry.h"
-#include "roster/roster.h"
+#include "census/census.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
@@ -37,7 +37,7 @@ static void terminate(const struct row *row) {
         terminate_process(pid, row->run);
 }
 
-static void look_at_run(const struct roster *roster, const char *folder, struct row *row) {
+static void look_at_run(const struct census *census, const char *folder, struct row *row) {
     AUTO_FREE char *path = text_format("%s/%s", folder, row->run);
     char label[512] = "";
     char *rest;
@@ -49,9 +49,9 @@ static void look_at_run(const struct roster *roster, const char *folder, struct 
     rest += strspn(rest, " ");
     row->harness = strsep(&rest, " ");
     row->id = rest ? rest : "";
-    if (!roster_shows(roster, row))
+    if (!census_shows(census, row))
         return;
-    if (list_has(&roster->to_terminate, row->run))
+    if (list_has(&census->to_terminate, row->run))
         terminate(row);
     AUTO_FREE char *text = row_write(row);
     report(RECORD_ROW, text);
@@ -62,21 +62,21 @@ static bool cannot_list(const char *folder, struct error *error) {
            error_set(error, ERROR_SYSTEM, "cannot list %s: %m; try again", folder);
 }
 
-static bool look_at_member(const struct roster *roster, const char *top, uid_t uid,
+static bool look_at_member(const struct census *census, const char *top, uid_t uid,
                            struct error *error) {
     AUTO_FREE char *folder = text_format("%s/%u", top, uid);
     AUTO_CLOSE int member = open(folder, O_RDONLY | O_DIRECTORY);
     AUTO_LIST struct list names = {0};
-    cgroup_prune(member, roster->registry);
+    cgroup_prune(member, census->registry);
     if (!file_list(AT_FDCWD, folder, &names))
         return cannot_list(folder, error);
     for (size_t i = 0; i < names.count; i++)
         if (!strchr(names.items[i], '.')) // which each of the kernel's files has
-            look_at_run(roster, folder, &(struct row){.run = names.items[i], .member = uid});
+            look_at_run(census, folder, &(struct row){.run = names.items[i], .member = uid});
     return true;
 }
 
-bool roster_of_cgroups(const struct roster *roster, struct error *error) {
+bool census_of_cgroups(const struct census *census, struct error *error) {
     static struct policy policy;
     AUTO_LIST struct list names = {0};
     bool exists;
@@ -91,7 +91,7 @@ bool roster_of_cgroups(const struct roster *roster, struct error *error) {
     if (!file_list(AT_FDCWD, top, &names))
         return cannot_list(top, error);
     for (size_t i = 0; i < names.count; i++)
-        if (name_to_id(names.items[i], &uid) && !look_at_member(roster, top, uid, error))
+        if (name_to_id(names.items[i], &uid) && !look_at_member(census, top, uid, error))
             return false;
     return true;
 }
