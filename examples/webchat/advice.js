@@ -9,6 +9,7 @@ const BY_CODE = new Map([
   ["no-such-member", "You have no account on this server yet. Ask your admin to make one."],
   ["lookup-failed", "Your account could not be looked up just now. Try again in a minute."],
   ["account-expired", "Your account has expired. Ask your admin to renew it."],
+  ["account-suspended", "Your account is suspended. Ask your admin why."],
   ["account-refused", "Your account is barred from this server for now. Ask your admin why."],
   ["bad-home", "Your home folder is missing or is not yours. Ask your admin to repair it."],
   ["bad-env-file", "Your stored keys cannot be read. Ask your admin to enter them again."],

@@ -23,6 +23,15 @@ enum {
     X(ERROR_LOOKUP_FAILED, "lookup-failed", EXIT_REFUSED)                                          \
     X(ERROR_ACCOUNT_EXPIRED, "account-expired", EXIT_REFUSED)                                      \
     X(ERROR_ACCOUNT_REFUSED, "account-refused", EXIT_REFUSED)                                      \
+    X(ERROR_ACCOUNT_SUSPENDED, "account-suspended", EXIT_REFUSED)                                  \
+    X(ERROR_ACCOUNT_ERASED, "account-erased", EXIT_REFUSED)                                        \
+    X(ERROR_NOT_SUSPENDED, "not-suspended", EXIT_REFUSED)                                          \
+    X(ERROR_BAD_NAME, "bad-name", EXIT_REFUSED)                                                    \
+    X(ERROR_NAME_TAKEN, "name-taken", EXIT_REFUSED)                                                \
+    X(ERROR_NO_FREE_ID, "no-free-id", EXIT_REFUSED)                                                \
+    X(ERROR_NO_SUCH_PROJECT, "no-such-project", EXIT_REFUSED)                                      \
+    X(ERROR_PROCESSES_LEFT, "processes-left", EXIT_REFUSED)                                        \
+    X(ERROR_FILES_LEFT, "files-left", EXIT_REFUSED)                                                \
     X(ERROR_NOT_PRIVILEGED, "not-privileged", EXIT_REFUSED)                                        \
     X(ERROR_BAD_CONFIG, "bad-config", EXIT_REFUSED)                                                \
     X(ERROR_BAD_ENV_FILE, "bad-env-file", EXIT_REFUSED)                                            \

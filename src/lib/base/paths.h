@@ -6,6 +6,7 @@
 #define PATH_ADMIN PKGLIBEXECDIR "/usher-admin"
 #define PATH_ROOT PKGLIBEXECDIR "/usher-root"
 #define PATH_DRIVER PKGLIBEXECDIR "/usher-driver"
+#define PATH_ACCOUNTS PKGLIBEXECDIR "/usher-accounts"
 
 #define PATH_POLICY SYSCONFDIR "/usher/policy.conf"
 #define PATH_POLICY_DIR SYSCONFDIR "/usher/policy.d"
@@ -18,6 +19,14 @@
 #define PATH_NO_PUSH PKGDATADIR "/no-push"
 #define PATH_FIND_TEST PKGDATADIR "/find-test.sh"
 #define PATH_STORE LOCALSTATEDIR "/lib/usher"
+
+// What usher-accounts keeps: see lib/policy/roster.h.
+#define PATH_ROSTER LOCALSTATEDIR "/lib/usher-accounts"
+#define PATH_MADE_MEMBERS PATH_ROSTER "/members"   // a record for each name
+#define PATH_MADE_PROJECTS PATH_ROSTER "/projects" // the same
+#define PATH_USED_IDS PATH_ROSTER "/ids"           // an empty file for each uid or gid
+#define PATH_SUSPENDED PATH_ROSTER "/suspended"    // a record for each uid; anyone may look one up
+#define PATH_PROJECT_LINKS PATH_ROSTER "/folders"  // a link for each gid; the same
 
 #define PATH_BINARIES_IN_HOME "/.local/share/usher"
 #define PATH_WRAPPERS_IN_HOME "/.local/bin"
