@@ -4,8 +4,10 @@
 #include "lib/base/paths.h"
 #include "lib/identity/become.h"
 #include "lib/policy/decide.h"
+#include "lib/policy/suspension.h"
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
+#include "root/accounts.h"
 #include "root/audit.h"
 #include "root/driver.h"
 #include "root/environment.h"
@@ -93,12 +95,15 @@ int main(int argc, char **argv) {
     allow(policy_load(&it.policy, &error));
     allow(find_caller());
     allow(decide_caller(&it.policy, &it.caller, &error));
+    if (mode->manages_accounts)
+        allow(accounts_exec(&it, &error));
 
     // Judge the request.
     allow(request_check_names(&it.request, &error));
     allow(account_find(it.request.member, &it.member, &error));
     allow(decide_rule(&it.policy, &it.caller, &it.member, mode->action, it.request.harness,
                       &it.rule, &error));
+    allow(suspension_check(it.member.uid, it.member.name, &error));
     if (mode->runs) {
         allow(environment_filter(&it.offered, &it.request, it.rule, it.caller.uid == 0, &it.passed,
                                  &error));
@@ -124,6 +129,9 @@ int main(int argc, char **argv) {
     if (mode->guarded)
         fork_keeper();
     must(become_account(&it.member, BECOME_AT_HOME | BECOME_NO_BOUNDING, &it.env, &error));
+    // Again: `usher member suspend` writes its record and then kills by uid, so it either stops
+    // this process here or finds it.
+    must(suspension_check(it.member.uid, it.member.name, &error));
     if (mode->guarded)
         must(keeper_await(&it.keeper, &error));
     must(driver_exec(&it, &error));

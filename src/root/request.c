@@ -13,6 +13,7 @@ static const struct request_mode modes[] = {
     {"plan", "run", "plan", .runs = true, .guarded = true},
     {"provision", "provision", "provision", .guarded = true, .opens_session = true},
     {"verify", "verify", "verify", .guarded = true},
+    {"accounts", NULL, "accounts", .guarded = true, .manages_accounts = true},
 };
 
 bool request_parse(int argc, char **argv, struct request *request, struct error *error) {

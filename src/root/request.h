@@ -11,7 +11,8 @@ struct request_mode {
     bool runs;         // or plans a run; else it gets no stdio, variable or channel of the caller's
     bool guarded;      // a keeper stays, and the caller hands over FD_REPORT and FD_CONTROL
     bool has_terminal; // the caller hands over FD_TERMINAL too
-    bool opens_session; // a session can make the home, so not for what changes nothing
+    bool opens_session;    // a session can make the home, so not for what changes nothing
+    bool manages_accounts; // usher-accounts takes over, and no keeper stays
 };
 
 struct request {

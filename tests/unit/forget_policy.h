@@ -19,6 +19,11 @@ static inline void forget_policy(struct policy *policy) {
             free(rule->name);
         free(rule->place);
         free(rule->path);
+        free(rule->enroll_group);
+        free(rule->enroll_prefix);
+        free(rule->enroll_uids);
+        free(rule->project_prefix);
+        free(rule->project_root);
         free(rule);
     }
     tdestroy(policy->names, free);

@@ -16,13 +16,6 @@ struct seen_rules {
     size_t count;
 };
 
-static bool allows_run(const struct rule *rule) {
-    for (size_t i = 0; i < rule->actions.count; i++)
-        if (strcasecmp(rule->actions.items[i], "run") == 0)
-            return true;
-    return rule->actions.count == 0;
-}
-
 // A PREFIX* is covered only by a pattern with that prefix or a shorter one, as env_matches has it.
 static void find_lost_variables(const struct rule *earlier, const struct rule *later,
                                 struct list *lost) {
@@ -143,7 +136,7 @@ static bool sets_anything(const struct rule *rule) {
 
 void hiding_check(struct hiding *hiding, const struct rule *rule, const struct list *callers,
                   const struct list *members, struct findings *findings) {
-    if (!allows_run(rule) || members->count == 0)
+    if (!policy_has_action(rule, "run") || members->count == 0)
         return;
     struct seen_rule *seen = allocated(calloc(1, sizeof *seen));
     seen->rule = rule;

@@ -17,7 +17,8 @@ struct tour {
 static bool stops_every_harness(enum error_code code) {
     return code == ERROR_NO_SUCH_MEMBER || code == ERROR_LOOKUP_FAILED ||
            code == ERROR_ACCOUNT_EXPIRED || code == ERROR_ACCOUNT_REFUSED ||
-           code == ERROR_NOT_PRIVILEGED || code == ERROR_STALLED || code == ERROR_USAGE;
+           code == ERROR_ACCOUNT_SUSPENDED || code == ERROR_NOT_PRIVILEGED ||
+           code == ERROR_STALLED || code == ERROR_USAGE;
 }
 
 static const char *way_out(const struct trial *trial) {

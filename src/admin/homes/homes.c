@@ -133,7 +133,8 @@ static void excuse_unasked(const struct tour *tour, struct visit *visits) {
     for (struct visit *it = visits; it < visits + tour->harnesses.count; it++) {
         if (failed_with(it, ERROR_NOT_ALLOWED))
             it->skipped = swept_up || (tour->every_harness && some_allowed);
-        if (failed_with(it, ERROR_NO_SUCH_MEMBER) || failed_with(it, ERROR_ACCOUNT_EXPIRED))
+        if (failed_with(it, ERROR_NO_SUCH_MEMBER) || failed_with(it, ERROR_ACCOUNT_EXPIRED) ||
+            failed_with(it, ERROR_ACCOUNT_SUSPENDED))
             it->skipped = swept_up;
     }
 }

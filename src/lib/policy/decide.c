@@ -86,13 +86,6 @@ bool decide_member(const struct policy *policy, struct account *member, struct e
     return text_is(first.name, member->name) || check_member(policy, &first, error);
 }
 
-static bool has_action(const struct rule *rule, const char *action) {
-    for (size_t i = 0; i < rule->actions.count; i++)
-        if (strcasecmp(rule->actions.items[i], action) == 0)
-            return true;
-    return rule->actions.count == 0 && text_is(action, "run");
-}
-
 static enum answer rule_joins(const struct rule *rule, struct account *caller,
                               struct account *member, struct error *error) {
     enum answer answer = decide_listed(&rule->callers, caller, error);
@@ -113,7 +106,7 @@ bool decide_rule(const struct policy *policy, struct account *caller, struct acc
     }
     for (const struct rule *next = policy->rules; next; next = next->next) {
         bool has_harness = list_has(&next->harnesses, harness) || list_has(&next->harnesses, "*");
-        if (!has_harness || !has_action(next, action))
+        if (!has_harness || !policy_has_action(next, action))
             continue;
         enum answer answer = rule_joins(next, caller, member, error);
         if (answer == LOOKUP_FAILED)

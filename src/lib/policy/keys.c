@@ -28,8 +28,17 @@ static bool is_harness_or_any(const char *word) {
 }
 
 static bool is_action(const char *word) {
-    return !strcasecmp(word, "run") || !strcasecmp(word, "provision") ||
-           !strcasecmp(word, "verify");
+    static const char *const actions[] = {"run",     "provision", "verify",  "enroll",
+                                          "suspend", "secrets",   "projects"};
+    for (size_t i = 0; i < COUNT(actions); i++)
+        if (strcasecmp(word, actions[i]) == 0)
+            return true;
+    return false;
+}
+
+// For the keys that no launch uses, whose values usher-accounts and `usher check` judge.
+static bool is_given(const char *text) {
+    return *text != '\0';
 }
 
 static bool is_syscall(const char *word) {
@@ -73,13 +82,19 @@ static const struct key {
     {"callers", ALLOW(callers), WORDS, is_account_or_group, "accounts and %groups"},
     {"members", ALLOW(members), WORDS, is_account_or_group, "accounts and %groups"},
     {"harnesses", ALLOW(harnesses), WORDS, is_harness_or_any, "names or *"},
-    {"actions", ALLOW(actions), SOME_WORDS, is_action, "run, provision or verify"},
+    {"actions", ALLOW(actions), SOME_WORDS, is_action,
+     "enroll, suspend, secrets, projects, run, provision or verify"},
     {"pass_env", ALLOW(pass_env), WORDS, env_is_pattern, "NAME or PREFIX*"},
     {"deny_syscalls", ALLOW(deny_syscalls), OPTIONAL_WORDS, is_syscall, "system calls' names"},
     {"umask", ALLOW(umask), OCTAL, name_is_umask, "an octal mask; write one such as 077 or 007"},
     {"path", ALLOW(path), TEXT, is_search_path,
      "absolute folders with ':' between them; start each with / or ${HOME}, and use only ${HOME}, "
      "${USER} and ${UID}"},
+    {"enroll_group", ALLOW(enroll_group), TEXT, is_given, "given; name a group"},
+    {"enroll_prefix", ALLOW(enroll_prefix), TEXT, is_given, "given; write one such as m-"},
+    {"enroll_uids", ALLOW(enroll_uids), TEXT, is_given, "given; write FIRST-LAST"},
+    {"project_prefix", ALLOW(project_prefix), TEXT, is_given, "given; write one such as p-"},
+    {"project_root", ALLOW(project_root), TEXT, is_given, "given; name a folder"},
 };
 
 static bool take_number(struct policy_number *number, int base, const struct conf_line *line,

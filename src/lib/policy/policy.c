@@ -40,12 +40,23 @@ bool policy_take_line(void *context, const struct conf_line *line, struct error 
     return keys_take(SECTION_TOP, policy, line, error);
 }
 
+bool policy_has_action(const struct rule *rule, const char *action) {
+    for (size_t i = 0; i < rule->actions.count; i++)
+        if (strcasecmp(rule->actions.items[i], action) == 0)
+            return true;
+    return rule->actions.count == 0 && text_is(action, "run");
+}
+
 static bool check_complete(const struct rule *rule, struct error *error) {
     if (rule->callers.count == 0)
         return conf_refuse(error, INCOMPLETE("callers"), rule->place);
     if (rule->members.count == 0)
         return conf_refuse(error, INCOMPLETE("members"), rule->place);
-    return rule->harnesses.count > 0 || conf_refuse(error, INCOMPLETE("harnesses"), rule->place);
+    bool uses_harnesses = policy_has_action(rule, "run") || policy_has_action(rule, "provision") ||
+                          policy_has_action(rule, "verify");
+    if (uses_harnesses && rule->harnesses.count == 0)
+        return conf_refuse(error, INCOMPLETE("harnesses"), rule->place);
+    return true;
 }
 
 bool policy_read(struct policy *policy, const char *file, struct error *error) {

@@ -32,6 +32,9 @@ struct rule {
     struct policy_words deny_syscalls;
     struct policy_number umask;
     char *path; // NULL for the default
+    // Each is NULL where it is not set. enrolment.h judges their values.
+    char *enroll_group, *enroll_prefix, *enroll_uids;
+    char *project_prefix, *project_root;
 };
 
 // All zeros is the empty policy.
@@ -47,6 +50,8 @@ struct policy {
 static inline unsigned policy_number_or(struct policy_number number, unsigned otherwise) {
     return number.is_set ? number.value : otherwise;
 }
+
+bool policy_has_action(const struct rule *rule, const char *action);
 
 // Reads the installed policy, all of which must be trusted.
 MUST_CHECK bool policy_load(struct policy *policy, struct error *error);

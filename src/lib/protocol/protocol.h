@@ -3,11 +3,17 @@
 //   usher-root   MODE MEMBER HARNESS ID "NAME..." [OPTION...] -- [ARG...]
 //   usher-driver ROLE ACTION HARNESS REPORT_FD SECRETS_FD CHANNEL_FD COUNT [CALL...]
 //                [OPTION...] -- [ARG...]
+//   usher-accounts CALLER_UID MEMBER -- COMMAND OPERAND
 //
 // MODE is exec, guard or terminal (three ways to run), plan, provision or verify. The NAMEs are the
 // variables that the caller asked to pass. ROLE is member or owner, ACTION is run, plan, provision
 // or verify, and a descriptor of -1 is none. The COUNT CALLs are the rule's deny_syscalls; a COUNT
 // of -1 asks for the default ones. The OPTIONs are in driver_options.h.
+//
+// In the MODE accounts, usher-root passes MEMBER and the words from "--" on to usher-accounts.
+// COMMAND is such as member-add or project-grant, and a word that it does not need is empty. The
+// OPERAND is a project, or for member-secrets the number of bytes that come on FD_CONTROL. For
+// member-erase, usher-accounts ends in the driver's ACTION erase.
 #pragma once
 
 // In a member's driver, starts an entry of the environment that the dynamic loader must not obey.
