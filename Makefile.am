@@ -39,6 +39,7 @@ include src/lib/profile/Makemodule.am
 include src/lib/store/Makemodule.am
 include src/lib/launch/Makemodule.am
 include src/root/Makemodule.am
+include src/accounts/Makemodule.am
 include src/driver/Makemodule.am
 include src/driver/harden.am
 include src/driver/home/Makemodule.am
@@ -51,6 +52,7 @@ include src/usher/stage/Makemodule.am
 include src/admin/Makemodule.am
 include src/admin/store/Makemodule.am
 include src/admin/homes/Makemodule.am
+include src/admin/accounts/Makemodule.am
 include src/admin/check/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
@@ -64,3 +66,4 @@ include tests/fuzz/Makemodule.am
 install-exec-hook:
 	chmod 4755 '$(DESTDIR)$(pkglibexecdir)/usher-root'
 	chmod 0711 '$(DESTDIR)$(pkglibexecdir)/usher-driver'
+	chmod 0700 '$(DESTDIR)$(pkglibexecdir)/usher-accounts'

@@ -16,6 +16,7 @@ BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(nettle)
 Requires:       %{name}-enter%{?_isa} = %{version}-%{release}
 Requires:       pam%{?_isa} >= 1.4
+Requires:       shadow-utils
 
 %description
 usher lets a service account, such as a chat backend, start a coding agent as
@@ -49,6 +50,7 @@ command. It is not setuid, and needs no other part of usher.
 %doc README.md SECURITY.md docs/*.md
 %{_bindir}/usher
 %dir %{_libexecdir}/usher
+%attr(0700,root,root) %{_libexecdir}/usher/usher-accounts
 %{_libexecdir}/usher/usher-admin
 # Unreadable, so that it starts non-dumpable and a member cannot trace it.
 %attr(0711,root,root) %{_libexecdir}/usher/usher-driver
@@ -76,6 +78,7 @@ command. It is not setuid, and needs no other part of usher.
 * Sun Dec 27 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.2.0-1
 - New upstream release.
 - Ship files that keep members apart. None is switched on.
+- Add usher member and usher project.
 
 * Fri Dec 25 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.1.0-1
 - First release.

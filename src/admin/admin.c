@@ -68,3 +68,10 @@ void admin_print_json(json_t *value) {
     AUTO_FREE char *line = json_to_line(value);
     options_print(line);
 }
+
+json_t *admin_error_as_json(const struct error *error) {
+    if (!error)
+        return json_null();
+    return json_pack("{ss so}", "code", error_name(error->code), "message",
+                     json_from_text(error->message));
+}

@@ -25,3 +25,6 @@ void admin_check_harness(const char *name);
 // Each exits if stdout fails. admin_say escapes its line, and admin_print_json takes `value`.
 PRINTF_LIKE(1) void admin_say(const char *form, ...);
 void admin_print_json(json_t *value);
+
+// {"code": ..., "message": ...}, or null for NULL.
+json_t *admin_error_as_json(const struct error *error);

@@ -8,3 +8,5 @@ int command_rollback(int argc, char **argv);
 int command_prune(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_check(int argc, char **argv);
+int command_member(int argc, char **argv);
+int command_project(int argc, char **argv);

@@ -10,7 +10,8 @@ struct facts {
     uid_t uid;
     bool may_write_home; // false for an owner who is root, or whose HOME is not their own
     char **environment;
-    struct list secrets; // the member's, as NAME=VALUE
+    struct list secrets;  // the member's, as NAME=VALUE
+    struct list projects; // the folders that this account was granted
     bool (*exists)(const char *path);
     bool (*holds_executable)(const char *folder);
 };

@@ -4,9 +4,11 @@
 #include "driver/carry_out.h"
 #include "driver/confine.h"
 #include "driver/harden.h"
+#include "driver/home/empty.h"
 #include "driver/home/home.h"
 #include "driver/member_env.h"
 #include "driver/needs.h"
+#include "driver/projects.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
@@ -89,6 +91,7 @@ static bool make_plan(struct launch *it, struct error *error) {
         return false;
     if (it->request.is_member)
         member_env_complete(&it->facts, plan_confines(&it->request, &it->settings));
+    projects_find(&it->facts.projects);
     it->cwd = getcwd(NULL, 0);
     if (!it->cwd) // an owner may stand in a folder that is gone
         it->cwd = text_copy(".");
@@ -157,6 +160,8 @@ static bool drive(struct launch *it, struct error *error) {
     };
     if (!process_reset_signals(!it->request.is_member, error))
         return false;
+    if (it->request.action == ACTION_ERASE)
+        return empty_home(getenv("HOME"), error);
     if (!profile_load(it->request.harness, &it->profile, error))
         return false;
     facts_gather(it->request.is_member, &it->facts);

@@ -1,6 +1,7 @@
 #include "driver/plan.h"
 
 #include "driver/command_parts.h"
+#include "driver/git_settings.h"
 #include "driver/no_push.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
@@ -77,6 +78,17 @@ static void name_secrets(const struct request *request, const struct facts *fact
             list_add(&plan->secrets, names.items[i]);
 }
 
+// git refuses a repository that another account owns. In the environment, since gemini turns the
+// system's config off, and so that the trust ends with the grant.
+static bool trust_projects(const struct list *folders, struct list *env, struct error *error) {
+    for (size_t i = 0; i < folders->count; i++) {
+        const struct git_setting setting = {"safe.directory", folders->items[i]};
+        if (!git_settings_add(env, &setting, error))
+            return false;
+    }
+    return true;
+}
+
 static bool plan_env(const struct request *request, const struct settings *settings,
                      const struct facts *facts, const char *cwd, struct plan *plan,
                      struct error *error) {
@@ -87,6 +99,8 @@ static bool plan_env(const struct request *request, const struct settings *setti
     change_env(&settings->env_changes, request->is_member, &plan->env);
     lead_path(&settings->path_prefix, &plan->env);
     change_env(&facts->secrets, request->is_member, &plan->env);
+    if (!trust_projects(&facts->projects, &plan->env, error))
+        return false;
     if (plan->no_push && !no_push_apply(&plan->env, error))
         return false;
     name_secrets(request, facts, plan);

@@ -23,7 +23,8 @@ static bool take_action(const char *word, enum action *action) {
     static const char *const names[] = {[ACTION_RUN] = "run",
                                         [ACTION_PLAN] = "plan",
                                         [ACTION_PROVISION] = "provision",
-                                        [ACTION_VERIFY] = "verify"};
+                                        [ACTION_VERIFY] = "verify",
+                                        [ACTION_ERASE] = "erase"};
     for (enum action each = 0; each < COUNT(names); each++) {
         if (text_is(word, names[each])) {
             *action = each;

@@ -10,6 +10,7 @@ enum action {
     ACTION_PLAN,
     ACTION_PROVISION,
     ACTION_VERIFY,
+    ACTION_ERASE,
 };
 
 struct request {

@@ -2,6 +2,7 @@
 
 #include "admin/directory.h"
 #include "lib/base/cleanup.h"
+#include "lib/policy/suspension.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -118,6 +119,8 @@ void accounts_check(const struct list *members, const struct pam_facts *pam,
         struct error error;
         if (!directory_find_account(members->items[i], &account, &error) || !account)
             continue;
+        if (!suspension_check(account->uid, account->name, &error))
+            continue; // refused on purpose
         list_add(&names[judge_dates(directory_find_dates(account->name), pam)], account->name);
         list_add(&names[judge_home(account, pam)], account->name);
     }

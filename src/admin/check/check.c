@@ -3,6 +3,7 @@
 #include "admin/check/accounts.h"
 #include "admin/check/audit_log.h"
 #include "admin/check/config.h"
+#include "admin/check/enrolling.h"
 #include "admin/check/installation.h"
 #include "admin/check/launches.h"
 #include "admin/check/pam.h"
@@ -85,6 +86,7 @@ static bool settle_options(struct check *check, struct error *error) {
 static void check_rules(struct check *check) {
     spelling_check(&check->policy, &check->named, &check->findings);
     rules_check(&check->policy, &check->members, &check->findings);
+    enrolling_check(&check->policy, &check->findings);
 }
 
 // A note, since a rule often comes before the harnesses that it names.

@@ -33,6 +33,15 @@ static void check_programs(struct findings *findings) {
     if (find_mode(PATH_DRIVER, &mode, findings) && mode != 0711)
         findings_error(findings, PATH_DRIVER " must be executable and not readable, so that "
                                              "members cannot trace it; chmod 711 it");
+    if (find_mode(PATH_ACCOUNTS, &mode, findings) && mode & (S_ISUID | S_ISGID))
+        findings_error(findings, PATH_ACCOUNTS " must not be setuid; chmod 700 it");
+}
+
+// Each launch looks there as the member, and is refused if it cannot.
+static void check_suspensions(struct findings *findings) {
+    bool exists;
+    if (findings_check_trust(findings, PATH_SUSPENDED, &exists))
+        findings_check_open(findings, PATH_SUSPENDED);
 }
 
 static void check_dumpable(struct findings *findings) {
@@ -114,6 +123,7 @@ static void check_store(struct list *harnesses, struct findings *findings) {
 
 void installation_check(struct list *harnesses, struct findings *findings) {
     check_programs(findings);
+    check_suspensions(findings);
     check_dumpable(findings);
     check_nss(findings);
     check_store(harnesses, findings);

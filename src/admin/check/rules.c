@@ -1,13 +1,13 @@
 #include "admin/check/rules.h"
 
 #include "admin/check/hiding.h"
-#include "admin/check/ways_to_root.h"
 #include "admin/directory.h"
 #include "admin/index.h"
 #include "admin/members.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/words.h"
 #include "lib/policy/decide.h"
+#include "lib/policy/ways_to_root.h"
 
 // What is known of one name.
 struct person {
@@ -67,10 +67,12 @@ static void mark_never_list(struct survey *survey) {
 static void mark_ways_to_root(struct survey *survey) {
     AUTO_LIST struct list words = {0};
     AUTO_LIST struct list reasons = {0};
+    struct error error;
     if (geteuid() != 0)
         findings_note(survey->findings,
                       "sudo's and doas's rules were not checked; run this as root");
-    ways_to_root(&words, &reasons);
+    if (!ways_to_root(&words, &reasons, &error))
+        findings_note(survey->findings, "%s", error.message);
     for (size_t i = 0; i < words.count; i++) {
         AUTO_LIST struct list names = {0};
         expand_word(survey, words.items[i], &names);

@@ -63,9 +63,7 @@ static json_t *visit_as_json(const struct results *results, const struct visit *
         json_array_append_new(findings,
                               json_pack("{so so}", "fault", json_from_text(faults.items[i]),
                                         "message", json_from_text(messages.items[i])));
-    json_t *error = visit->error ? json_pack("{ss so}", "code", error_name(visit->error->code),
-                                             "message", json_from_text(visit->error->message))
-                                 : json_null();
+    json_t *error = admin_error_as_json(visit->error);
     return json_pack("{so ss ss so so so}", "member", json_from_text(member_of(results, visit)),
                      "harness", visit->harness, "state", state_of(results, visit), "findings",
                      findings, "notes", json_from_list(&notes), "error", error);

@@ -66,3 +66,7 @@ PRINTF_LIKE(3) void error_format(struct error *error, enum error_code code, cons
 // Fills in the error and is false, so that `return error_set(...)` ends a failing function. A
 // macro, so that static analysers can see the value.
 #define error_set(...) (error_format(__VA_ARGS__), false)
+
+// The same, for a call on a path that failed for a reason which only errno can tell.
+#define error_cannot(error, verb, path)                                                            \
+    error_set(error, ERROR_SYSTEM, "cannot " verb " %s: %m; mend that, and repeat", path)

@@ -10,8 +10,6 @@ bool suspension_check(uid_t uid, const char *name, struct error *error) {
     bool exists;
     if (!trust_path(record, &exists, error))
         return false;
-    if (exists)
-        return error_set(error, ERROR_ACCOUNT_SUSPENDED,
-                         "%s is suspended; see usher member list, and usher member resume", name);
-    return true;
+    return !exists || error_set(error, ERROR_ACCOUNT_SUSPENDED,
+                                "%s is suspended; to lift that, run usher member resume", name);
 }

@@ -23,6 +23,7 @@
 enum {
     ROOT_FIXED_ARGS = 6,
     DRIVER_FIXED_ARGS = 8,
+    ACCOUNTS_ARGS = 6,
     MAX_REQUEST_ID = 200,
 };
 

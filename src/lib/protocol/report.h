@@ -13,6 +13,11 @@ enum record_kind {
     RECORD_STEP = 'S',        // what usher-root does next, which can hang: ends "stuck while ..."
     RECORD_PROVISIONED = 'P', // the home was changed
     RECORD_FINDING = 'F',     // what `provision` or `verify` found
+    RECORD_EXISTED = 'O',     // an `add` found the member or the project there already
+    RECORD_MADE = 'M',        // for a `list`, a name, a space and its record: see roster.h
+    RECORD_REACHED = 'W',     // for `member list`, a word of a rule's members
+    RECORD_BARRED = 'B',      // the same, of the never list
+    RECORD_MIN_UID = 'L',     // the same, min_uid
     RECORD_EXECUTING = 'X',   // execve is next: end of file after this means that it succeeded
     RECORD_ACCOUNT = 'u',     // this and the rest: the plan of a dry run
     RECORD_CWD = 'c',

@@ -1,13 +1,13 @@
-#include "admin/check/ways_to_root.h"
+#include "lib/policy/ways_to_root.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/config/conf.h"
 
-#include <glob.h>
+#include <fcntl.h>
 
 #define BLANKS " \t"
+#define MAX_RULES (64UL * 1024 * 1024)
 
 struct ways {
     struct list *words, *reasons;
@@ -16,7 +16,8 @@ struct ways {
 
 static void add_way(const struct ways *ways, const char *word) {
     list_add(ways->words, word);
-    list_take(ways->reasons, text_format("a rule in %s", ways->file));
+    if (ways->reasons)
+        list_take(ways->reasons, text_format("a rule in %s", ways->file));
 }
 
 // "alice, %ops ALL = ..." and "User_Alias NAME = alice, bob". Other lines start with a word that is
@@ -64,8 +65,15 @@ static void take_doas_line(char *line, const struct ways *ways) {
     }
 }
 
-static void take_file(const struct ways *ways) {
-    AUTO_FREE char *text = file_read(ways->file, CONF_MAX_FILE, NULL);
+// A file that only root may read is as good as none to anyone else.
+static bool is_out_of_sight(int cause) {
+    return cause == ENOENT || cause == EACCES || cause == EISDIR || cause == EINVAL;
+}
+
+static bool take_file(const struct ways *ways, struct error *error) {
+    AUTO_FREE char *text = file_read(ways->file, MAX_RULES, NULL);
+    if (!text && !is_out_of_sight(errno))
+        return error_cannot(error, "read", ways->file);
     for (char *rest = text; rest;) {
         char *line = strsep(&rest, "\n");
         line += strspn(line, BLANKS);
@@ -74,18 +82,34 @@ static void take_file(const struct ways *ways) {
         else
             take_doas_line(line, ways);
     }
+    return true;
 }
 
-void ways_to_root(struct list *words, struct list *reasons) {
+static bool list_files(struct list *files, struct error *error) {
+    AUTO_LIST struct list names = {0};
+    if (!file_list(AT_FDCWD, "/etc/sudoers.d", &names) && !is_out_of_sight(errno))
+        return error_cannot(error, "list", "/etc/sudoers.d");
+    list_add(files, "/etc/sudoers");
+    for (size_t i = 0; i < names.count; i++)
+        if (*names.items[i] != '.')
+            list_take(files, text_format("/etc/sudoers.d/%s", names.items[i]));
+    list_add(files, "/etc/doas.conf");
+    return true;
+}
+
+bool ways_to_root(struct list *words, struct list *reasons, struct error *error) {
     static const char *const groups[] = {"sudo", "wheel",   "admin",  "docker",     "lxd",
                                          "disk", "libvirt", "shadow", "incus-admin"};
-    glob_t files = {0};
+    AUTO_LIST struct list files = {0};
     for (size_t i = 0; i < COUNT(groups); i++) {
         list_take(words, text_format("%%%s", groups[i]));
-        list_take(reasons, text_format("the group %s", groups[i]));
+        if (reasons)
+            list_take(reasons, text_format("the group %s", groups[i]));
     }
-    glob("/etc/{sudoers,sudoers.d/*,doas.conf}", GLOB_BRACE, NULL, &files);
-    for (size_t i = 0; i < files.gl_pathc; i++)
-        take_file(&(struct ways){words, reasons, files.gl_pathv[i]});
-    globfree(&files);
+    if (!list_files(&files, error))
+        return false;
+    for (size_t i = 0; i < files.count; i++)
+        if (!take_file(&(struct ways){words, reasons, files.items[i]}, error))
+            return false;
+    return true;
 }

@@ -1,0 +1,47 @@
+// One command for one name, and what usher-accounts has learnt about it.
+#pragma once
+
+#include "lib/policy/enrolment.h"
+#include "lib/policy/manage.h"
+#include "lib/policy/roster.h"
+
+// One name for every draft, so that a kill leaves at most one, which the next command deletes.
+#define SECRETS_DRAFT PATH_SECRETS "/.draft"
+
+struct job {
+    const char *name;           // the member, as the caller wrote it
+    const char *project;        // or empty
+    const char *const *actions; // a rule must have one of these
+    char *secrets;
+    size_t secrets_size;
+
+    struct policy policy;
+    struct account caller, member;
+    const struct rule *rule;
+    struct enrolment enrolment;
+    char *folder;                    // the new home, or the project's
+    struct roster_record made;       // of the member, or in a project's command of the project
+    struct roster_record suspension; // of the member
+    bool member_is_ushers;
+    bool has_half_made_account, has_half_made_group; // from an `add` that was cut short
+    bool existed;                                    // an `add` found its work done
+};
+
+// A step of a command. Those named _judge change nothing.
+typedef bool job_step(struct job *job, struct error *error);
+
+// Sets `rule` to the first that fits the caller, the command's actions and `wish`.
+MUST_CHECK enum answer job_find_rule(struct job *job, struct manage_wish wish, struct error *error);
+
+// Finds the member and their records, if a rule reaches them. With `rule`, only that one will do.
+MUST_CHECK bool job_reach_member(struct job *job, const char *rule, struct error *error);
+
+MUST_CHECK bool job_check_not_erased(const struct job *job, struct error *error);
+
+// The steps, by file: member_add.c, suspend.c, erase.c, secrets.c, project.c and list.c.
+job_step member_add_judge, member_add;
+job_step suspend_judge, suspend, resume_judge, resume;
+job_step erase_judge, erase, erase_home;
+job_step secrets_receive, secrets_judge, secrets_replace;
+job_step project_add_judge, project_add, grant_judge, grant, revoke_judge, revoke_grant;
+job_step list_members, list_projects;

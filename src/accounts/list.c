@@ -1,0 +1,51 @@
+// `usher member list` and `usher project list`: the part that only root can read. usher-admin looks
+// the rest up.
+#include "accounts/job.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
+#include "lib/protocol/report.h"
+
+// Tells the records in `folder` that one of the caller's rules made.
+static bool tell_made(struct job *job, const char *folder, struct error *error) {
+    AUTO_LIST struct list names = {0};
+    struct roster_record *made = &job->made;
+    if (!roster_list(folder, &names, error))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        if (!roster_read(folder, names.items[i], made, error))
+            return false;
+        enum answer is_callers =
+            job_find_rule(job, (struct manage_wish){.rule = made->rule}, error);
+        AUTO_FREE char *row = text_format("%s %s %lld %s", names.items[i],
+                                          roster_state_name(made->state), made->number, made->rule);
+        if (is_callers == LOOKUP_FAILED || (is_callers == YES && !report(RECORD_MADE, row)))
+            return false;
+    }
+    return true;
+}
+
+static bool tell_words(enum record_kind kind, const struct list *words) {
+    for (size_t i = 0; i < words->count; i++)
+        if (!report(kind, words->items[i]))
+            return false;
+    return true;
+}
+
+bool list_members(struct job *job, struct error *error) {
+    const struct manage_wish wish = {.caller = &job->caller, .actions = job->actions};
+    AUTO_FREE char *min_uid =
+        text_format("%u", policy_number_or(job->policy.min_uid, POLICY_DEFAULT_MIN_UID));
+    for (const struct rule *rule = job->policy.rules; rule; rule = rule->next) {
+        enum answer fits = manage_rule_fits(rule, &wish, error);
+        if (fits == LOOKUP_FAILED || (fits == YES && !tell_words(RECORD_REACHED, &rule->members)))
+            return false;
+    }
+    if (!report(RECORD_MIN_UID, min_uid) || !tell_words(RECORD_BARRED, &job->policy.never))
+        return false;
+    return tell_made(job, PATH_MADE_MEMBERS, error);
+}
+
+bool list_projects(struct job *job, struct error *error) {
+    return tell_made(job, PATH_MADE_PROJECTS, error);
+}

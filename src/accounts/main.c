@@ -1,0 +1,126 @@
+// usher-accounts: judge and carry out one command of `usher member` or `usher project`. It is not
+// setuid. usher-root executes it, as root in every id, having reset what the caller could prepare.
+// Only the first argument is usher-root's word; the rest are the caller's. See protocol.h.
+#include "accounts/job.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/config/env_file.h"
+#include "lib/protocol/protocol.h"
+#include "lib/protocol/report.h"
+
+#include <signal.h>
+#include <syslog.h>
+
+// SIGALRM ends the program when a step takes longer.
+#define CALLER_SECONDS 10 // for the secrets to come, and for a message or the audit line to go
+#define WORK_SECONDS 120  // for the lock, and again for the work
+
+static const struct command {
+    const char *name;
+    const char *actions[4];
+    job_step *before_lock, *judge, *change, *after_lock; // each may be NULL
+} commands[] = {
+    {"member-add", {"enroll"}, NULL, member_add_judge, member_add, NULL},
+    {"member-suspend", {"suspend"}, NULL, suspend_judge, suspend, NULL},
+    {"member-resume", {"suspend"}, NULL, resume_judge, resume, NULL},
+    {"member-erase", {"enroll"}, NULL, erase_judge, erase, erase_home},
+    {"member-secrets", {"secrets"}, secrets_receive, secrets_judge, secrets_replace, NULL},
+    {"member-list", {"enroll", "suspend", "secrets"}, NULL, NULL, NULL, list_members},
+    {"project-add", {"projects"}, NULL, project_add_judge, project_add, NULL},
+    {"project-grant", {"projects"}, NULL, grant_judge, grant, NULL},
+    {"project-revoke", {"projects"}, NULL, revoke_judge, revoke_grant, NULL},
+    {"project-list", {"projects"}, NULL, NULL, NULL, list_projects},
+};
+
+static const struct command *command;
+static struct job job;
+static struct error error; // why the last step failed
+static int lock = -1;
+
+// Ends the program if a step has failed. The lock goes first: the caller may not be reading.
+static void must(bool done) {
+    if (done)
+        return;
+    close(lock);
+    alarm(CALLER_SECONDS);
+    report_failure(&error);
+}
+
+static char *field(const char *text) {
+    AUTO_FREE char *cut = text_format("%.*s", MAX_REQUEST_ID, text && *text ? text : "-");
+    return text_escape(cut, " \\=");
+}
+
+static void log_verdict(const char *verdict, bool is_yes) {
+    AUTO_FREE char *caller = field(job.caller.name);
+    AUTO_FREE char *member = field(job.member.name ? job.member.name : job.name);
+    AUTO_FREE char *project = field(job.project);
+    AUTO_FREE char *rule = field(job.rule ? job.rule->name : NULL);
+    alarm(CALLER_SECONDS);
+    openlog("usher", LOG_PID, LOG_AUTHPRIV);
+    syslog(is_yes ? LOG_INFO : LOG_WARNING,
+           "verdict=%s code=%s caller=%s uid=%u member=%s action=%s project=%s rule=%s", verdict,
+           is_yes ? "-" : error_name(error.code), caller, job.caller.uid, member, command->name,
+           project, rule);
+}
+
+// The same as `must`, but a failure is logged first, with this verdict.
+static void must_or_log(bool done, const char *verdict) {
+    if (!done)
+        log_verdict(verdict, false);
+    must(done);
+}
+
+static bool take_step(job_step *step, unsigned seconds) {
+    alarm(seconds);
+    return !step || step(&job, &error);
+}
+
+static bool parse(int argc, char **argv) {
+    id_t size = 0;
+    for (size_t i = 0; argc == ACCOUNTS_ARGS && i < COUNT(commands); i++)
+        if (text_is(argv[4], commands[i].name))
+            command = &commands[i];
+    if (!command || getuid() != 0 || !name_to_id(argv[1], &job.caller.uid))
+        return false;
+    job.name = argv[2];
+    job.project = text_starts(command->name, "project-") ? argv[5] : "";
+    job.actions = command->actions;
+    if (command->before_lock && (!name_to_id(argv[5], &size) || size > ENV_FILE_MAX_SIZE))
+        return false;
+    job.secrets_size = size;
+    return true;
+}
+
+// Neither the caller's terminal nor the stop of a service may cut a tool short.
+static bool hold_signals(void) {
+    sigset_t held;
+    sigfillset(&held);
+    sigdelset(&held, SIGALRM);
+    return sigprocmask(SIG_BLOCK, &held, NULL) == 0 || error_cannot(&error, "block", "signals");
+}
+
+int main(int argc, char **argv) {
+    report_to(FD_REPORT);
+    must(parse(argc, argv) ||
+         error_set(&error, ERROR_USAGE, "usher-accounts is a part of usher; see usher --help"));
+    must(hold_signals());
+
+    // A caller without the action learns nothing, and holds nobody up.
+    must_or_log(policy_load(&job.policy, &error), "refused");
+    must_or_log(account_find_uid(job.caller.uid, &job.caller, &error), "refused");
+    must_or_log(job_find_rule(&job, (struct manage_wish){0}, &error) == YES, "refused");
+    must_or_log(take_step(command->before_lock, CALLER_SECONDS), "refused");
+
+    // One command at a time, so that what was judged is still so when it is done.
+    alarm(WORK_SECONDS);
+    must_or_log(roster_lock(&lock, &error), "refused");
+    must_or_log(take_step(command->judge, WORK_SECONDS), "refused");
+    log_verdict("allowed", true);
+    must_or_log(take_step(command->change, WORK_SECONDS), "failed");
+    close(lock);
+
+    must(take_step(command->after_lock, WORK_SECONDS));
+    return job.existed && !report(RECORD_EXISTED, "") ? EXIT_REFUSED : EXIT_SUCCESS;
+}

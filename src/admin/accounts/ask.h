@@ -1,0 +1,15 @@
+// One request to usher-accounts, through usher-root. See protocol.h.
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/list.h"
+
+struct ask {
+    const char *command; // such as member-add
+    const char *member;  // each of these three may be NULL
+    const char *project;
+    const char *secrets;
+};
+
+// Waits for the end, which the root phase bounds itself, and adds what it reported to `records`.
+MUST_CHECK bool ask_accounts(const struct ask *ask, struct list *records, struct error *error);
