@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("world", "stored")
+pytest.register_assert_rewrite("world", "stored", "enrolled")
 
 import world  # noqa: E402
 
@@ -11,6 +11,7 @@ outcomes = {}
 
 def pytest_addoption(parser):
     parser.addoption("--results", help="write each test's outcome to this file")
+    parser.addoption("--every-fault", action="store_true", help="inject all faults, not a sample")
 
 
 def pytest_runtest_logreport(report):

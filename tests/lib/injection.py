@@ -14,7 +14,7 @@ CALLS = Path("/run/calls")
 AS_CHAT = ["setpriv", "--reuid", "chat", "--regid", "chat", "--init-groups"]
 
 # Process 0 is the first and 1 its child; `nth` counts calls of one name; `argument` is the first.
-Call = collections.namedtuple("Call", "process name nth argument")
+Call = collections.namedtuple("Call", "process name nth argument path", defaults=["-"])
 NO_CALL = Call(0, "", 0, 0)
 
 
@@ -36,7 +36,7 @@ def with_failed_call(argv, call=NO_CALL, cause=errno.EIO, program=ROOT, **how):
     fault = [tool("fail_call", "-lseccomp"), program, CALLS, *map(str, (*call[:3], cause))]
     result = world.run([*fault, *argv], user="root", **how)
     lines = map(str.split, CALLS.read_text().splitlines())
-    return result, [Call(int(a), name, int(b), int(c)) for a, name, b, c in lines]
+    return result, [Call(int(a), name, int(b), int(c), path) for a, name, b, c, path in lines]
 
 
 @contextlib.contextmanager

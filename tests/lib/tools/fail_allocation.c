@@ -1,4 +1,4 @@
-// For /etc/ld.so.preload, which even a setuid program obeys: makes one allocation of usher-root's
+// For /etc/ld.so.preload, which even a setuid program obeys: makes one allocation of PROGRAM's
 // fail, whether its own code or a library asked. The test fills in PLAN and reads the counts back.
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef PROGRAM
+#define PROGRAM "usher-root"
+#endif
 #define PLAN "/run/fail-allocation"
 
 void *__libc_malloc(size_t size);
@@ -24,7 +27,7 @@ static struct {
 static pid_t first;
 
 __attribute__((constructor)) static void map_plan(void) {
-    if (strcmp(program_invocation_short_name, "usher-root") != 0)
+    if (strcmp(program_invocation_short_name, PROGRAM) != 0)
         return;
     int fd = open(PLAN, O_RDWR);
     plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -3,8 +3,9 @@
 //     fail-call PROGRAM LOG PROCESS CALL NTH ERRNO COMMAND [ARG...]
 //
 // The processes that run PROGRAM are numbered from 0 as they appear, and each one's calls of each
-// name from 1. The chosen call is not made, and fails with ERRNO. LOG gets a line for each call:
-// process, name, number, and the first argument.
+// name from 1. The chosen call is not made, and fails with ERRNO; for an ERRNO of 0 its process
+// is killed instead. LOG gets a line for each call: process, name, number, the first argument, and
+// the absolute path that the first or the second one is, or "-".
 //
 // strace's injection counts for all processes alike, so it cannot fail a child's first call of a
 // kind and spare its parent's. This needs root, so that the filter leaves setuid in force.
@@ -22,8 +23,11 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define PATH_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789/._+-"
 
 enum {
     FIXED_ARGS = 7,
@@ -47,6 +51,22 @@ static bool runs(unsigned pid, const char *program) {
     return readlink(link, path, sizeof path - 1) > 0 && strcmp(path, program) == 0;
 }
 
+// Cut at the first odd byte, so that it stays one word.
+static const char *path_of(const struct seccomp_notif *call) {
+    static char path[256];
+    for (int i = 0; i < 2; i++) {
+        const struct iovec here = {path, sizeof path - 1};
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
+        const struct iovec there = {(void *)call->data.args[i], sizeof path - 1};
+        memset(path, 0, sizeof path);
+        if (process_vm_readv((pid_t)call->pid, &here, 1, &there, 1, 0) > 0 && *path == '/') {
+            path[strspn(path, PATH_LETTERS)] = '\0';
+            return path;
+        }
+    }
+    return "-";
+}
+
 static bool is_chosen(struct fault *fault, const struct seccomp_notif *call) {
     int process = 0;
     if (!runs(call->pid, fault->program))
@@ -58,7 +78,8 @@ static bool is_chosen(struct fault *fault, const struct seccomp_notif *call) {
     long nth = ++fault->counts[process][(unsigned)call->data.nr % MAX_CALLS];
     char *name = seccomp_syscall_resolve_num_arch(call->data.arch, call->data.nr);
     const char *shown = name ? name : "?";
-    fprintf(fault->log, "%d %s %ld %d\n", process, shown, nth, (int)call->data.args[0]);
+    fprintf(fault->log, "%d %s %ld %d %s\n", process, shown, nth, (int)call->data.args[0],
+            path_of(call));
     bool chosen = process == fault->process && strcmp(shown, fault->call) == 0 && nth == fault->nth;
     free(name);
     return chosen;
@@ -70,7 +91,10 @@ static void answer(int listener, struct fault *fault) {
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
         return;
     struct seccomp_notif_resp reply = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    if (is_chosen(fault, &call))
+    bool chosen = is_chosen(fault, &call);
+    if (chosen && fault->cause == 0)
+        kill((pid_t)call.pid, SIGKILL);
+    if (chosen)
         reply = (struct seccomp_notif_resp){.id = call.id, .error = (int)-fault->cause};
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
 }

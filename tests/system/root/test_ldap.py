@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import enrolled
 import stored
 import world
 from world import assert_refused, eventually, sh, shell, usher, write
@@ -175,3 +176,16 @@ def test_a_home_that_root_cannot_enter():
     finally:
         fuse.terminate()
         fuse.wait()
+
+
+@pytest.mark.parametrize("name", ["first.last", "Upper Case"])
+def test_a_member_from_the_directory_is_suspended_and_resumed(name):
+    world.policy(world.POLICY.replace("%chat-members", "%ai") + "actions = suspend\n")
+    left = world.run(shell("setsid sleep 999 >/dev/null 2>&1 &", "--keep-background", member=name))
+    assert left.returncode == 0 and world.processes(name), left.stderr
+    assert usher("member", "suspend", name).stdout == f"{name}: suspended\n"
+    assert enrolled.living(PEOPLE[name][0]) == []
+    assert_refused(world.run(shell("true", member=name)), "suspended")
+    assert enrolled.states()[name] == "suspended"
+    assert usher("member", "resume", name).returncode == 0
+    assert world.run(shell("true", member=name)).returncode == 0

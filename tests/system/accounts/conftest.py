@@ -1,0 +1,9 @@
+import pytest
+
+import enrolled
+
+
+@pytest.fixture(autouse=True)
+def host(clean_slate):
+    with enrolled.host():
+        yield

@@ -1,0 +1,289 @@
+"""usher member add, secrets, erase and list, for a caller who may."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import enrolled
+import world
+from enrolled import POLICY, ROSTER, as_member, ask, entry, must, refused, states
+from injection import edited
+from world import ETC, USHER, assert_refused, sh, usher, write
+
+SECRETS = ETC / "secrets/m-ann.env"
+
+
+def test_a_new_member_is_plain_whatever_the_hosts_defaults():
+    ageing = edited("/etc/login.defs", lambda text: text + b"PASS_MAX_DAYS 90\nHOME_MODE 0755\n")
+    expiry = edited("/etc/default/useradd", lambda text: text + b"EXPIRE=2001-01-01\nINACTIVE=3\n")
+    with ageing, expiry:
+        assert must("member add m-ann", umask=0o777) == "m-ann: added\n"
+    assert entry("passwd", "m-ann")[2:4] == ["20000", "20000"]
+    shadow = entry("shadow", "m-ann")
+    assert (shadow[1], shadow[4], shadow[6], shadow[7]) == ("!", "", "", "")
+    assert entry("subuid", "m-ann") is entry("subgid", "m-ann") is None
+    seen = as_member("m-ann", "id -Gn; stat -c '%n %U %a' ~; ls .profile; echo $SHELL")
+    assert seen == "m-ann chat-members\n/home/m-ann m-ann 700\n.profile\n/bin/bash\n"
+    assert enrolled.complaints() == ""
+
+
+def test_the_home_is_where_useradd_would_put_it():
+    with edited("/etc/default/useradd", lambda text: text + b"HOME=/srv/projects\n"):
+        assert refused("member add m-ann") == "bad-config"
+        os.mkdir("/srv/projects", 0o755)
+        must("member add m-ann")
+    assert as_member("m-ann", "pwd") == "/srv/projects/m-ann\n"
+    with edited("/etc/default/useradd", lambda text: text + b"HOME=/srv\nHOME=/opt\n"):
+        assert refused("member add m-bea") == "bad-config"
+
+
+def test_adding_again_changes_nothing_and_says_so():
+    assert ask("member", "add", "m-ann") == "added"
+    assert refused("member add m-ann") == refused("member add m-ann", "root") == "exists"
+
+
+def test_each_name_gets_a_result_and_one_failure_stops_no_other():
+    done = usher("member", "add", "m-ann", "m-Bad", "m-bea")
+    assert (done.returncode, done.stdout) == (125, "m-ann: added\nm-bea: added\n")
+    assert re.fullmatch(r"usher: 'm-Bad' cannot be a new name; .*\n", done.stderr)
+    answer = json.loads(usher("member", "--json", "suspend", "m-ann", "m-none").stdout)
+    assert answer["ok"] is False
+    assert answer["results"][0] == {"member": "m-ann", "state": "suspended", "error": None}
+    assert answer["results"][1]["state"] == "failed"
+    assert answer["results"][1]["error"]["code"] == "no-such-member"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["member", "member frob", "member add", "member list x", "member secrets a b"]
+    + ["project add a b", "project grant p-site", "member add --all"],
+)
+def test_bad_usage(line):
+    assert_refused(usher(*line.split()), "--help")
+
+
+def test_root_adds_under_the_first_rule_whose_prefix_matches():
+    world.policy(POLICY.replace("enroll_prefix = m-", "enroll_prefix = c-", 1))
+    must("member add m-ann c-bea", "root")
+    assert (entry("passwd", "m-ann")[2], entry("passwd", "c-bea")[2]) == ("21000", "20000")
+    assert refused("member add m-ann", "owner") == "exists"
+    assert refused("member add ann", "root") == "not-allowed"
+
+
+def test_fifty_sign_ups_at_once_and_twenty_of_one_name():
+    names = [f"m-{number}" for number in range(50)] + ["m-same"] * 20
+    runs = [world.spawn([USHER, "member", "add", name]) for name in names]
+    said = [run.communicate(timeout=300) for run in runs]
+    assert said[:50] == [(f"{name}: added\n", "") for name in names[:50]]
+    assert sorted(said[50:]) == [("m-same: added\n", "")] + [("m-same: exists\n", "")] * 19
+    assert sorted(int(entry("passwd", name)[2]) for name in set(names)) == [*range(20000, 20051)]
+    assert enrolled.complaints() == ""
+
+
+def test_ids_in_use_are_passed_over_and_a_full_range_is_a_clear_error():
+    world.policy(POLICY.replace("20000-20999", "20000 - 20002"))
+    sh("useradd -u 20000 -g users carol; groupadd -g 20001 old")
+    must("member add m-ann")
+    assert entry("passwd", "m-ann")[2] == "20002"
+    assert refused("member add m-bea") == "no-free-id"
+    assert_refused(usher("member", "add", "m-bea"), "20000 to 20002", "widen enroll_uids")
+
+
+def test_secrets_reach_the_next_run_and_replace_the_old_ones():
+    must("member add m-ann")
+    show = 'echo "${KEY-none} ${OLD-none} ${#BIG}"'
+    big = "".join(f"BIG={'x' * 100_000}\n" for _ in range(10))
+    assert must("member secrets m-ann", input=f"OLD=1\n{big}") == "m-ann: replaced\n"
+    assert as_member("m-ann", show) == "none 1 100000\n"
+    must("member secrets 20000", input='\ufeff# saved on Windows\r\nKEY = "a b"\r\n', umask=0)
+    assert as_member("m-ann", show) == "a b none 0\n"
+    assert sh(f"stat -c '%U %a' {SECRETS}; ls -A {SECRETS.parent}") == "root 600\nm-ann.env\n"
+    must("member secrets m-ann", input="")
+    assert as_member("m-ann", show) == "none none 0\n"
+    must("member secrets bob", input="KEY=bobs\n")
+    assert as_member("bob", "echo $KEY") == "bobs\n"
+
+
+FAULTY = {
+    "no-name": ("A=1\nhunter2\n", 2),
+    "open-quote": ("A=1\n\nB='hunter2\n", 3),
+    "binary": ("A=1\nB=hunter2\0\n", 2),
+    "long-value": (f"A=1\nB={'hunter2' * 20_000}\n", 2),
+    "too-many": ("".join(f"K{number}=hunter2\n" for number in range(1001)), 1001),
+    "too-large": (f"A={'hunter2' * 14_000}\n" * 12, 11),
+}
+
+
+@pytest.mark.parametrize("kind", FAULTY)
+def test_faulty_secrets_are_refused_with_their_line_and_the_old_ones_stay(kind):
+    text, line = FAULTY[kind]
+    must("member secrets bob", input="KEY=old\n")
+    done = usher("member", "secrets", "bob", input=text)
+    assert_refused(done, f"stdin:{line}: ")
+    assert "hunter2" not in done.stderr
+    assert refused("member secrets bob", input=text) == "bad-env-file"
+    assert as_member("bob", "echo $KEY") == "old\n"
+
+
+def test_secrets_do_not_come_from_a_terminal_a_folder_or_an_endless_stream():
+    sources = [*pty.openpty(), os.open("/", os.O_RDONLY), os.open("/dev/zero", os.O_RDONLY)]
+    codes = [refused("member secrets bob", stdin=fd) for fd in sources[1:]]
+    assert codes == ["usage", "bad-env-file", "bad-env-file"]
+    for fd in sources:
+        os.close(fd)
+
+
+def test_secrets_go_only_into_a_folder_that_is_roots_alone():
+    must("member add m-ann")
+    must("member suspend m-ann")
+    SECRETS.parent.chmod(0o777)
+    assert refused("member secrets bob", input="A=1") == "bad-config"
+    assert refused("member erase m-ann") == "bad-config"
+
+
+def test_erase_leaves_no_secret_grant_or_file():
+    must("member add m-ann m-bea")
+    must("member secrets m-ann", input="KEY=hunter2\n")
+    must("project add p-site")
+    must("project grant p-site m-ann m-bea")
+    sh("groupadd by-hand; gpasswd -a m-ann by-hand")
+    write(ETC / "secrets/.draft", "KEY=hunter2\n", 0o600)
+    as_member(
+        "m-ann",
+        r"""echo ours >/srv/projects/p-site/page; ln -s /srv/projects/p-site link
+        mkdir -p shut/in read-only; touch shut/in/a read-only/b "$(printf 'new\nline')" ./-rf
+        mkfifo fifo; chmod 0 shut/in shut; chmod 555 read-only
+        mkdir -p "$(printf 'deep/%.0s' $(seq 300))"; chmod 0 ~""",
+    )
+    must("member suspend m-ann")
+    assert must("member erase m-ann") == "m-ann: erased\n"
+    assert os.listdir("/home/m-ann") == os.listdir(ETC / "secrets") == []
+    assert entry("group", "p-site")[3] == entry("gshadow", "p-site")[3] == "m-bea"
+    assert entry("group", "by-hand")[3] == "m-ann"
+    assert Path("/srv/projects/p-site/page").read_text() == "ours\n"
+    assert (states()["m-ann"], enrolled.complaints()) == ("erased", "")
+
+
+def test_an_erased_name_and_uid_never_come_back():
+    must("member add m-ann")
+    must("project add p-site")
+    assert refused("member erase m-ann") == "not-suspended"
+    must("member suspend m-ann")
+    must("member erase m-ann")
+    must("member suspend m-ann", "root")
+    for user in ("chat", "root"):
+        for line in ("member add", "member resume", "member secrets", "project grant p-site"):
+            assert refused(f"{line} m-ann", user, input="A=1") == "account-erased"
+    sh("usermod --expiredate '' m-ann; usermod --login m-new m-ann")
+    assert_refused(world.run(world.shell("true", member="m-new")), "suspended")
+    assert refused("member resume m-new") == "account-erased"
+    sh("userdel --remove m-new; groupdel m-ann")
+    assert refused("member add m-ann") == "name-taken"
+    must("member add m-bea")
+    assert entry("passwd", "m-bea")[2] == "20001"
+
+
+def test_erase_names_a_folder_of_roots_and_finishes_once_it_is_gone():
+    must("member add m-ann")
+    must("member secrets m-ann", input="KEY=1\n")
+    as_member("m-ann", "touch a z")
+    write("/home/m-ann/kept/file", "root's")
+    must("member suspend m-ann")
+    assert_refused(usher("member", "erase", "m-ann"), "/home/m-ann/kept/file: Permission denied")
+    assert os.listdir("/home/m-ann") == ["kept"] and not SECRETS.exists()
+    assert refused("member resume m-ann") == "account-erased"
+    sh("chmod 700 /home/m-ann/kept")
+    assert_refused(usher("member", "erase", "m-ann"), "/home/m-ann/kept: Permission denied")
+    sh("rm -r /home/m-ann/kept")
+    assert ask("member", "erase", "m-ann") == "erased"
+
+
+def test_erase_enters_no_mount_and_no_home_of_anothers():
+    must("member add m-ann")
+    must("member suspend m-ann")
+    shared = write("/srv/projects/file", "shared", owner="m-ann")
+    with enrolled.mounted("--bind /srv/projects", "/home/m-ann/mount"):
+        assert ask("member", "erase", "m-ann") == "files-left"
+    sh("chown root /home/m-ann")
+    assert refused("member erase m-ann") == "bad-home"
+    sh("rm -r /home/m-ann")
+    assert ask("member", "erase", "m-ann") == "erased" and shared.exists()
+
+
+def test_root_erases_as_the_member_too():
+    must("member add m-ann")
+    write("/home/m-ann/kept/file", "root's")
+    must("member suspend m-ann", "root")
+    assert ask("member", "erase", "m-ann", user="root") == "files-left"
+    erase = [world.DRIVER, "member", "erase", "home", "-1", "-1", "-1", "-1", "--"]
+    assert_refused(world.run(erase, user="root"), "no member's home")
+
+
+def test_the_list_shows_whom_the_callers_rules_reach():
+    must("member add m-ann m-bea m-gone m-left")
+    must("member add m-other", "owner")
+    must("member suspend m-ann")
+    must("member suspend m-bea", "root")
+    sh(
+        """gpasswd -a bob sudo; userdel m-gone; gpasswd -d m-left chat-members
+        useradd --system -G chat-members daemon2; useradd -g 0 -G chat-members wheelie"""
+    )
+    write(ROSTER / "members/.usher-draft", "")
+    assert must("member list").splitlines() == [
+        "MEMBER  UID    STATE              RULE  HOME",
+        f"alice   {entry('passwd', 'alice')[2]}   active             -     /home/alice",
+        "m-ann   20000  suspended          chat  /home/m-ann",
+        "m-bea   20001  suspended-by-root  chat  /home/m-bea",
+        "m-left  20003  active             chat  /home/m-left",
+    ]
+    assert json.loads(must("member list --json", "owner"))["members"][1:] == [
+        dict(member="m-other", uid=21000, state="active", home="/home/m-other", rule="the other")
+    ]
+    assert [*states("root")] == ["alice", "m-ann", "m-bea", "m-left", "m-other"]
+
+
+@pytest.mark.parametrize("text", ["", "made", "made x chat\n", "mad 20000 chat\n"])
+def test_a_damaged_record_refuses(text):
+    must("member add m-ann")
+    write(ROSTER / "members/m-ann", text)
+    for line in ("member add m-ann", "member suspend m-ann", "member erase m-ann", "member list"):
+        assert refused(line) == "bad-config"
+
+
+def test_each_command_leaves_one_audit_line_and_no_secret(syslog):
+    def logged(line, user="chat"):
+        usher(*line.split(" "), user=user, input="KEY=hunter2\n")
+        lines = syslog.take()
+        assert "hunter2" not in "".join(lines)
+        return [each.partition("]: ")[2] for each in lines if " verdict=" in each]
+
+    who = f"caller=chat uid={entry('passwd', 'chat')[2]}"
+    for line in (
+        *("member add m-ann", "member secrets m-ann", "member suspend m-ann"),
+        *("member resume m-ann", "project add p-site", "project grant p-site m-ann"),
+        *("project revoke p-site m-ann", "member list", "project list"),
+    ):
+        member, project = (x if x in line else "-" for x in ("m-ann", "p-site"))
+        action = "-".join(line.split()[:2])
+        fields = f"member={member} action={action} project={project} rule=chat"
+        assert logged(line) == [f"verdict=allowed code=- {who} {fields}"]
+    assert logged("member add x\nrule=forged") == [
+        rf"verdict=refused code=bad-name {who} member=x\x0arule\x3dforged action=member-add "
+        "project=- rule=chat"
+    ]
+    assert logged("member suspend stranger")[0].endswith("member-suspend project=- rule=-")
+    (line,) = logged("member add m-bea", "stranger")
+    assert line.startswith("verdict=refused code=not-allowed caller=stranger ")
+    world.policy(POLICY.replace("20999", "20000"))
+    verdicts = [line.split(" caller=")[0] for line in logged("member add m-bea")]
+    assert verdicts == ["verdict=allowed code=-", "verdict=failed code=no-free-id"]
+
+
+def test_a_backend_that_ignores_sigchld_gets_its_answer():
+    argv = ["env", "--ignore-signal=CHLD", USHER, "member", "add", "m-ann"]
+    assert world.run(argv, stdin=subprocess.DEVNULL).stdout == "m-ann: added\n"

@@ -1,0 +1,124 @@
+"""usher project, for a caller who may."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import enrolled
+import world
+from enrolled import POLICY, as_member, ask, entry, must, refused
+from world import assert_refused, sh, shell, usher
+
+SITE = "/srv/projects/p-site"
+COMMIT = "git add . && git -c user.name=$USER -c user.email=$USER@localhost commit -qm edit"
+TRUSTED = "git config --get-all safe.directory | sort -u"
+
+
+def site():
+    assert must("project add p-site") == "p-site: added\n"
+    assert must("project grant p-site alice bob") == "alice: granted\nbob: granted\n"
+
+
+@pytest.mark.parametrize("umask", ["077", "022", "277"])
+def test_members_change_each_others_files_and_commit_at_any_umask(umask):
+    site()
+    edit = f"umask {umask}; mkdir -p a/b && id -un >>a/b/page && {COMMIT}"
+    as_member("alice", f"umask {umask}; git init -q; {edit}; git gc -q", "-C", SITE)
+    as_member("bob", f"{edit}; git checkout -qb next; git mv a/b a/c; {COMMIT}", "-C", SITE)
+    seen = as_member("alice", f"{edit}; cat a/c/page; git log --format=%an", "-C", SITE)
+    assert seen.split() == ["alice", "bob", "alice", "bob", "bob", "alice"]
+
+
+def test_the_folder_is_for_those_granted_and_their_homes_stay_private():
+    site()
+    assert sh(f"stat -c '%U %G %a' {SITE} /srv/projects") == "root p-site 2770\nroot root 755\n"
+    assert as_member("alice", f"touch {SITE}/a ~/b; stat -c %a {SITE}/a ~/b") == "660\n600\n"
+    assert world.run(shell(f"chmod 777 {SITE}")).returncode != 0
+    for outsider in ("chat", "stranger"):
+        assert "denied" in world.run(["ls", SITE], outsider).stderr
+
+
+def test_git_trusts_exactly_the_granted_folders():
+    site()
+    must("project add p-docs")
+    assert as_member("alice", TRUSTED) == f"{SITE}\n"
+    must("project grant p-docs alice")
+    assert sorted(as_member("alice", TRUSTED, "--no-push").split()) == [
+        "/srv/projects/p-docs",
+        SITE,
+    ]
+    assert world.run(shell(TRUSTED, member=None), "bob").stdout == f"{SITE}\n"
+    as_member("alice", f"git init -q {SITE}/inner")
+    assert "dubious" in world.run(shell("git status", "-C", f"{SITE}/inner", member="bob")).stderr
+    sh(f"chgrp users {SITE}")
+    assert as_member("bob", TRUSTED) == ""
+
+
+def test_a_root_with_a_link_and_odd_characters():
+    sh("""mkdir -p "/srv/projects/it's here"; ln -s "it's here" /srv/projects/link""")
+    world.policy(POLICY.replace("/srv/projects", "/srv/projects/link/"))
+    site()
+    as_member("alice", "git init -q", "-C", "/srv/projects/link/p-site")
+    assert as_member("bob", "git status -s", "-C", "/srv/projects/link/p-site") == ""
+
+
+def test_a_revoke_holds_from_the_next_launch():
+    site()
+    as_member("bob", f"echo bobs >{SITE}/page")
+    assert must("project revoke p-site bob") == "bob: revoked\n"
+    assert "denied" in world.run(shell(f"cat {SITE}/page", member="bob")).stderr
+    assert as_member("bob", "env | grep -c GIT_CONFIG || true") == "0\n"
+    assert as_member("alice", f"echo more >>{SITE}/page; cat {SITE}/page") == "bobs\nmore\n"
+
+
+def test_repeats_change_nothing():
+    site()
+    assert refused("project add p-site") == "exists"
+    assert refused("project grant p-site bob") == "granted"
+    must("project revoke p-site bob")
+    assert refused("project revoke p-site bob") == "revoked"
+    assert enrolled.complaints() == ""
+
+
+def test_a_rule_may_have_a_projects_members_as_its_own():
+    rule = "[allow site]\ncallers = stranger\nmembers = %p-site\nharnesses = shell\n"
+    world.policy(POLICY + rule)
+    assert_refused(world.run(shell("true"), "stranger"), "no rule")
+    site()
+    assert world.run(shell("id -un"), "stranger").stdout == "alice\n"
+    assert usher("check", user="root").returncode == 0
+
+
+def test_the_list_shows_the_callers_projects():
+    site()
+    must("project add p-other", "owner")
+    must("project add p-gone")
+    sh("groupdel p-gone")
+    assert must("project list").splitlines() == [
+        "PROJECT  GID    RULE  FOLDER                MEMBERS",
+        "p-site   59999  chat  /srv/projects/p-site  alice bob",
+    ]
+    rows = json.loads(must("project list --json", "root"))["projects"]
+    folder = "/srv/projects/p-other"
+    assert rows[0] == dict(
+        project="p-other", gid=59998, folder=folder, rule="the other", members=[]
+    )
+    assert len(rows) == 2
+
+
+def test_a_file_system_without_acls_is_named_and_the_add_can_be_finished():
+    with enrolled.mounted("-t ramfs -o mode=755 none", "/srv/projects"):
+        assert_refused(usher("project", "add", "p-site"), "default ACL", "not supported")
+        assert refused("project grant p-site alice") == "no-such-project"
+    assert ask("project", "add", "p-site") == "added"
+    assert (entry("group", "p-site")[2], os.stat(SITE).st_gid) == ("59999", 59999)
+
+
+def test_an_unfinished_project_does_not_adopt_a_folder_with_files():
+    with enrolled.mounted("-t ramfs -o mode=755 none", "/srv/projects"):
+        assert ask("project", "add", "p-site") == "system"
+    world.write(f"{SITE}/private", "root's")
+    assert refused("project add p-site") == "name-taken"
+    assert Path(SITE).stat().st_gid == 0
