@@ -29,10 +29,10 @@ static bool find_home(struct job *job, struct error *error) {
 // useradd keeps a home that exists. The one that an earlier try has filled is the member's already.
 static bool check_home_is_free(const struct job *job, struct error *error) {
     struct stat home;
-    if (job->made.state == ROSTER_UNFINISHED && lstat(job->folder, &home) == 0 &&
-        home.st_uid == job->made.number)
-        return true;
-    return making_check_absent(job->folder, job->name, error);
+    if (lstat(job->folder, &home) != 0)
+        return errno == ENOENT || error_cannot(error, "look at", job->folder);
+    bool is_ushers = job->made.state == ROSTER_UNFINISHED && home.st_uid == job->made.number;
+    return is_ushers || making_refuse(job->name, error);
 }
 
 // A group can go on listing a name whose account is gone, and the new account would be in it.

@@ -13,6 +13,7 @@ import world
 from world import ETC, usher
 
 ACCOUNTS = "/usr/libexec/usher/usher-accounts"
+GUIDE = world.SOURCE / "docs/members.md"
 ROSTER = Path("/var/lib/usher-accounts")
 PROJECTS = Path("/srv/projects")
 FILES = [Path("/etc", name) for name in ("passwd", "shadow", "group", "gshadow")]

@@ -11,14 +11,17 @@ from dataclasses import dataclass
 
 TEXT = re.compile(r"""//.*|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'""")
 FUNCTION = re.compile(r"^(\w[^\n(=]*?)(\w+)\([^{;]*\) \{\n(?s:.*?)^\}", re.M)
-REFUSAL = r"(?:(?:false|LOOKUP_FAILED)\b|(?:error_set|\w*refuse|distrust|lacks|\w*lookup_failed)\()"
+REFUSAL = (
+    r"(?:(?:false|LOOKUP_FAILED)\b"
+    r"|(?:error_set|error_cannot|\w*refuse|distrust|lacks|\w*lookup_failed)\()"
+)
 # Named facts, which must be true or false for a launch to go on.
-GOOD = "is_pty|is_callers|has_harness|loaded"
+GOOD = "is_pty|is_callers|has_harness|loaded|is_ushers"
 BAD = "is_root|is_nobody"
 # Calls that only tidy up, or whose loss the compiler or the first launch shows.
 NO_STEP = re.compile(
     r"(free|list_\w+|account_clear|snprintf|memcpy|sig\w+set|report_failure|exec\w+|must|allow"
-    r"|seccomp_release|keeper_hold)$"
+    r"|must_or_log|seccomp_release|keeper_hold)$"
 )
 
 
@@ -95,6 +98,8 @@ class Finder:
                 yield match.end(), close, False
         for match in re.compile(r"\b(?:must|allow)\((?!bool)").finditer(self.code, start, end):
             yield match.end(), self.until(match.end(), ")"), True
+        for match in re.compile(r"\bmust_or_log\((?!bool)").finditer(self.code, start, end):
+            yield match.end(), self.until(match.end(), ","), True
         for match in re.compile(rf"\b(?:({BAD})|{GOOD}) =\s").finditer(self.code, start, end):
             yield match.end(), self.until(match.end(), ";"), not match[1]
         if is_bool:

@@ -34,6 +34,8 @@ complete $first -a run -d 'Run a harness, as a member or as yourself'
 complete $first -a job -d 'Run a harness unattended, then the tests'
 complete $first -a stage -d 'Turn a long launch into a short line'
 complete $first -a enter -d 'Drop root at the entry of a container'
+complete $first -a member -d 'Manage the accounts of members'
+complete $first -a project -d 'Manage folders that members share'
 complete $first -a install -d 'Put a harness in the store'
 complete $first -a rollback -d 'Go back to the previous version of a harness'
 complete $first -a prune -d 'Delete versions that are no longer needed'
@@ -99,6 +101,13 @@ complete $homes -s u -l user -xa '(__fish_complete_users)' -d 'This member, or %
 complete $homes -l all -d 'Every member in the policy'
 complete -c usher -n '__usher_at provision ".*"' -l force -d "Move a member's own file aside"
 complete -c usher -n '__usher_at provision ".*"' -l remove -d 'Delete what usher made'
+
+complete -c usher -n '__usher_at member 0' -a 'add secrets suspend resume erase list'
+complete -c usher -n '__usher_at member "[1-9].*"' -a '(__fish_complete_users)'
+complete -c usher -n '__usher_at project 0' -a 'add grant revoke list'
+complete -c usher -n '__usher_at project 1' -a '(__fish_complete_groups)'
+complete -c usher -n '__usher_at project "[2-9]|..+"' -a '(__fish_complete_users)'
+complete -c usher -n '__usher_at "member|project" ".*"' -l json -d 'Print JSON'
 
 set -l check -c usher -n '__usher_at check 0'
 complete $check -l policy -rF -d 'Check this file instead'

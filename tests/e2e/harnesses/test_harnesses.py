@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import enrolled
 import world
 from world import USHER, sh, usher, write
 
@@ -105,6 +106,22 @@ def test_a_tool_call_as_two_members(harness, mock):
         assert made.read_text() == f"{member}\n/home/{member}\n"
         assert made.stat().st_uid == pwd.getpwnam(member).pw_uid
         assert world.processes(member) == []
+
+
+@EACH
+def test_git_works_in_a_project_that_another_member_began(harness, mock):
+    site = "/srv/projects/p-site"
+    commit = "git add . && git -c user.name=$(id -un) -c user.email=a@localhost commit -qm edit"
+    # codex's own sandbox keeps every .git read-only, in a project or not.
+    options = ["-C", site, *(["--confine"] if harness == "codex" else [])]
+    with enrolled.host():
+        enrolled.must("project add p-site")
+        enrolled.must("project grant p-site alice bob")
+        enrolled.as_member("bob", f"git init -q; id -un >page; {commit}", "-C", site)
+        run = start_turn(harness, mock, "alice", f"id -un | tee -a page && {commit}", *options)
+        said = run.communicate(timeout=300)
+        seen = enrolled.as_member("bob", "cat page; git log --format=%an", "-C", site)
+        assert seen.split() == ["bob", "alice", "alice", "bob"], said
 
 
 @EACH

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import enrolled
 import recipes
 import world
 from recipes import APP, point_at, recipe
@@ -146,39 +147,25 @@ def test_each_kind_of_credential_and_which_one_wins(mock):
 
 
 @pytest.fixture
-def shared_project(host):
-    world.sh(recipe("shared-project"))
-    yield
-    world.sh("groupdel site-team; rm -r /srv/site")
+def project(host):
+    """The first steps of docs/members.md, after the recipe for a shared key."""
+    text = world.ETC.joinpath("policy.conf").read_text()
+    with enrolled.host():
+        world.policy(text)
+        world.sh(recipe("rule", enrolled.GUIDE))
+        add_to_rule(recipe("shared-key"))
+        for step in ("sign-up", "project"):
+            assert world.run(["sh", "-ec", recipe(step, enrolled.GUIDE)]).returncode == 0
+        yield
 
 
-def test_two_members_edit_and_commit_in_a_shared_project(shared_project):
-    commit = "git add . && git -c user.name=$USER -c user.email=$USER@localhost commit -qm edit"
+def test_two_new_members_edit_and_commit_in_a_project_with_the_shared_key(project, mock):
+    commit = "git add . && git -c user.email=$USER@localhost commit -qm edit"
     append = "mkdir -p pages && id -un | tee -a pages/index >/dev/null"
     edit = f"RUN<<{append} && {commit} && git log --format=%an>>"
-    assert turn("in-project", edit, "alice") == "RESULT: alice\n"
-    assert turn("in-project", edit, "bob") == "RESULT: bob\nalice\n"
-    assert Path("/srv/site/pages/index").read_text() == "alice\nbob\n"
-    for outsider in ("chat", "stranger"):
-        assert "denied" in world.run(["ls", "/srv/site"], outsider).stderr
-
-
-def test_a_shared_project_keeps_the_shared_key_and_private_files(shared_project, mock):
-    point_at(mock.url, "alice", key=False)
-    add_to_rule(recipe("shared-key"))
-    prompt = "RUN<<touch ours ~/mine; stat -c %a ours ~/mine>>"
-    assert turn("in-project", prompt, ANTHROPIC_API_KEY="made-up") == "RESULT: 660\n600\n"
-
-
-def test_geminis_git_trusts_the_shared_project(shared_project, mock):
-    world.sh(f"usher install gemini {recipes.NPM}/bin/gemini")
-    settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
-    world.write("/home/alice/.gemini/settings.json", json.dumps(settings), owner="alice")
-    env = {"GEMINI_API_KEY": "made-up", "GOOGLE_GEMINI_BASE_URL": mock.url}
-    env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
-    add_to_rule(f"harnesses = gemini\npass_env = {' '.join(env)}\n")
-    prompt = "RUN<<git rev-parse --show-toplevel 2>&1 | tee seen>>"
-    gemini = ["gemini", "-m", "gemini-2.5-flash", "--yolo", "-p", prompt]
-    result = world.usher("run", "-u", "alice", "--cwd", "/srv/site", *gemini, env=env, timeout=300)
-    assert result.returncode == 0, result.stderr
-    assert Path("/srv/site/seen").read_text() == "/srv/site\n"
+    script = ["sh", "-c", recipe("in-project", enrolled.GUIDE)]
+    for member, authors in (("m-alice", "m-alice\n"), ("m-bob", "m-bob\nm-alice\n")):
+        point_at(mock.url, member, key=False)
+        env = {"member": member, "ANTHROPIC_API_KEY": "made-up"}
+        assert world.run(script, input=edit, env=env).stdout == f"RESULT: {authors}"
+    assert Path("/srv/projects/p-site/pages/index").read_text() == "m-alice\nm-bob\n"

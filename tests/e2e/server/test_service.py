@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import enrolled
 import guest
 import packaged
 import recipes
@@ -215,6 +216,52 @@ class TestSettingsToLeaveOut:
             world.assert_refused(in_unit(server, setting, launch("id -un")))
         enough = f"CapabilityBoundingSet={' '.join(needed)}"
         assert in_unit(server, enough, launch("id -un")).stdout == "alice\n"
+
+
+@pytest.fixture
+def guide(server, backend):
+    """Has the backend follow docs/members.md, once root has written its rule."""
+
+    def follow(*steps):
+        script = "".join(recipes.recipe(step, enrolled.GUIDE) for step in steps)
+        return backend.sh(f"cd ~; key=her-key member=m-bob\n{script}")
+
+    rule = "/etc/usher/policy.d/50-chat.conf"
+    earlier = server.sh(f"cat {rule}")
+    server.sh(recipes.recipe("rule", enrolled.GUIDE))
+    yield follow
+    server.write(rule, earlier)
+
+
+def test_a_members_life_from_the_unit_with_no_root_step(server, backend, guide):
+    site = ["--cwd", "/srv/projects/p-site"]
+    commit = "id -un >>page; git add .; git -c user.email=a@localhost commit -qm edit"
+    assert guide("sign-up", "key", "first-run").endswith(
+        "m-alice /home/m-alice her-key Say hello\n"
+    )
+
+    guide("project")
+    backend.as_member("m-alice", commit, *site)
+    authors = backend.as_member("m-bob", f"{commit}; git log --format=%an", *site)
+    assert authors == "m-bob\nm-alice\n"
+    guide("revoke", "export")
+    assert "cannot enter" in backend.run(launch("true", *site, member="m-bob")).stderr
+    assert "./.profile" in server.sh("tar -tf ~chat/m-alice.tar.gz").split()
+
+    backend.as_member("m-alice", "setsid sleep 9999 >/dev/null 2>&1 &", "--keep-background")
+    backend.start(launch(DEAF_TREE, member="m-alice"))
+    server.sh("systemd-run -q -p User=m-alice sleep 9999")
+    server.eventually("pgrep -u m-alice -c sleep | grep -x 5")
+    guide("suspend")
+    assert server.run("ps -o stat= -u m-alice -U m-alice | grep -v Z").stdout == ""
+    assert "suspended" in backend.run(launch("true", member="m-alice")).stderr
+    assert guide("resume", "first-run").endswith("her-key Say hello\n")
+
+    rows = [line.split() for line in guide("erase", "list").splitlines()]
+    printed = [line.split() for line in recipes.recipe("listed", enrolled.GUIDE).splitlines()]
+    assert [row for row in printed if row not in rows] == []
+    assert server.sh("ls -A /home/m-alice; find /etc/usher -name 'm-*'; pwck -qr; grpck -r") == ""
+    server.eventually("journalctl -t usher | grep 'allowed.*caller=chat.*action=member-erase'")
 
 
 def test_the_chat_under_its_unit(server, installed_backend):

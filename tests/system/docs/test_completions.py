@@ -126,3 +126,10 @@ def test_every_option_that_is_offered_exists(offers):
 )
 def test_values_and_operands(offers, line, expected):
     assert offers(line) == expected
+
+
+def test_the_commands_of_member_and_project(offers):
+    for noun in ("member", "project"):
+        assert offers(f"usher {noun} ") == set(re.findall(r"^  ([a-z]+) ", help_of(noun), re.M))
+    assert offers("usher member suspend ali") == offers("usher project grant x ali") == {"alice"}
+    assert offers("usher project grant desi") == {"design"}

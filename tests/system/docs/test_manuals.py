@@ -12,6 +12,7 @@ ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
 PAGES = {
     **dict.fromkeys(["run", "job", "stage"], "usher.1"),
     **dict.fromkeys(ADMIN, "usher-admin.8"),
+    **dict.fromkeys(["member", "project"], "usher-accounts.8"),
     "enter": "usher-enter.1",
 }
 # A row of a table of keys, or a comparison with a key that is not a section's.
