@@ -6,6 +6,10 @@
 #include "lib/base/text.h"
 #include "lib/protocol/report.h"
 
+static bool tell(enum record_kind kind, const char *text, struct error *error) {
+    return report(kind, text) || error_cannot(error, "send", "the list");
+}
+
 // Tells the records in `folder` that one of the caller's rules made.
 static bool tell_made(struct job *job, const char *folder, struct error *error) {
     AUTO_LIST struct list names = {0};
@@ -19,15 +23,15 @@ static bool tell_made(struct job *job, const char *folder, struct error *error) 
             job_find_rule(job, (struct manage_wish){.rule = made->rule}, error);
         AUTO_FREE char *row = text_format("%s %s %lld %s", names.items[i],
                                           roster_state_name(made->state), made->number, made->rule);
-        if (is_callers == LOOKUP_FAILED || (is_callers == YES && !report(RECORD_MADE, row)))
+        if (is_callers == LOOKUP_FAILED || (is_callers == YES && !tell(RECORD_MADE, row, error)))
             return false;
     }
     return true;
 }
 
-static bool tell_words(enum record_kind kind, const struct list *words) {
+static bool tell_words(enum record_kind kind, const struct list *words, struct error *error) {
     for (size_t i = 0; i < words->count; i++)
-        if (!report(kind, words->items[i]))
+        if (!tell(kind, words->items[i], error))
             return false;
     return true;
 }
@@ -38,10 +42,12 @@ bool list_members(struct job *job, struct error *error) {
         text_format("%u", policy_number_or(job->policy.min_uid, POLICY_DEFAULT_MIN_UID));
     for (const struct rule *rule = job->policy.rules; rule; rule = rule->next) {
         enum answer fits = manage_rule_fits(rule, &wish, error);
-        if (fits == LOOKUP_FAILED || (fits == YES && !tell_words(RECORD_REACHED, &rule->members)))
+        if (fits == LOOKUP_FAILED ||
+            (fits == YES && !tell_words(RECORD_REACHED, &rule->members, error)))
             return false;
     }
-    if (!report(RECORD_MIN_UID, min_uid) || !tell_words(RECORD_BARRED, &job->policy.never))
+    if (!tell(RECORD_MIN_UID, min_uid, error) ||
+        !tell_words(RECORD_BARRED, &job->policy.never, error))
         return false;
     return tell_made(job, PATH_MADE_MEMBERS, error);
 }

@@ -156,7 +156,7 @@ def host():
             os.kill(pid, signal.SIGKILL)
     for path, contents in saved.items():
         path.write_bytes(contents)
-    made = [ROSTER, PROJECTS, *set(Path("/home").iterdir()) - homes]
+    made = [ROSTER, PROJECTS, Path("/etc/doas.conf"), *set(Path("/home").iterdir()) - homes]
     for path in [*made, *Path("/etc/sudoers.d").glob("test*")]:
         if path.is_symlink() or path.is_file():
             path.unlink()

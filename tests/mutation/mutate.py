@@ -28,15 +28,13 @@ def make(target: str) -> None:
 
 def unit_failure(name: str) -> str | None:
     make(f"tests/unit/{name}")
-    return (
-        name if run("timeout", HANG_SECONDS, f"build/tests/unit/{name}").returncode else None
-    )
+    return name if run("timeout", HANG_SECONDS, f"build/tests/unit/{name}").returncode else None
 
 
-def system_failure(keywords: str) -> str | None:
+def system_failure(names: tuple[str, ...], keywords: str) -> str | None:
     make("all")
     pytest = ["/usr/bin/python3", "-m", "pytest", "-qx", "--tb=no", "-p", "no:cacheprovider"]
-    files = [f"tests/system/{name}" for name in PLAN["system_files"]]
+    files = [f"tests/system/{name}" for name in names]
     selection = " or ".join(keywords.split())
     result = run("scripts/world", "timeout", HANG_SECONDS, *pytest, *files, "-k", selection)
     if failed := re.search(r"^FAILED \S+::(\w+)", result.stdout, re.M):
@@ -46,21 +44,22 @@ def system_failure(keywords: str) -> str | None:
     return "a hang" if result.returncode else None
 
 
-def first_failure(units: tuple[str, ...], keywords: str) -> str | None:
+def first_failure(units: tuple[str, ...], names: tuple[str, ...], keywords: str) -> str | None:
     failure = next(filter(None, map(unit_failure, units)), None)
-    return failure or (system_failure(keywords) if keywords else None)
+    return failure or (system_failure(names, keywords) if keywords else None)
 
 
 @functools.cache
-def require_passing(units: tuple[str, ...], keywords: str) -> None:
-    if failure := first_failure(units, keywords):
+def require_passing(units: tuple[str, ...], names: tuple[str, ...], keywords: str) -> None:
+    if failure := first_failure(units, names, keywords):
         sys.exit(f"{failure} fails without any mutation")
 
 
 def judge(file: Path, mutant: Mutant) -> tuple[str, str]:
     """The verdict on one mutant, and the test or the reason behind it."""
     plan, source = PLAN[str(file)], file.read_text()
-    tests = tuple(plan.get("units", ())), plan.get("tests", {}).get(mutant.function, "")
+    names = tuple(PLAN[plan.get("files", "system_files")])
+    tests = tuple(plan.get("units", ())), names, plan.get("tests", {}).get(mutant.function, "")
     reason = plan.get("redundant", {}).get(f"{mutant.function}: {mutant.name}")
     require_passing(*tests)
     file.write_text(mutant.apply(source))

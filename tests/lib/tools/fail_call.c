@@ -32,7 +32,7 @@
 enum {
     FIXED_ARGS = 7,
     MAX_CALLS = 1024, // no architecture has as many
-    MAX_PROCESSES = 8,
+    MAX_PROCESSES = 64,
     EXIT_OWN_FAULT = 99,
 };
 

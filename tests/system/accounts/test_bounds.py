@@ -95,6 +95,7 @@ TAKEN = {
     "dangling-link": "ln -s /etc/nowhere FOLDER",
     "in-sudoers": "echo 'NAME ALL=(ALL) ALL' >/etc/sudoers.d/test",
     "group-in-sudoers": "echo '%NAME ALL=(ALL) ALL' >/etc/sudoers.d/test",
+    "in-doas": "echo 'permit nopass NAME' >/etc/doas.conf",
     "secrets": "install -m 600 /dev/null /etc/usher/secrets/NAME.env",
     "listed-in-a-group": "sed -i '/^disk:/s/$/NAME/' /etc/group",
 }
@@ -289,6 +290,11 @@ def test_an_unsound_rule_makes_nothing_and_check_says_why(text, nouns, reason):
     assert enrolled.everything() == before
 
 
+def test_callers_by_number_may_lie_on_either_side_of_the_range():
+    world.policy(CHAT + LATER + "callers = 19999 21000 owner\n")
+    assert ask("member", "add", "m-ann") == "added"
+
+
 def test_a_rule_without_a_prefix_matches_no_name():
     world.policy(changed("enroll_prefix", "#").replace("project_prefix = p-", "project_prefix = P"))
     assert refused("member add m-ann") == "not-allowed"
@@ -401,3 +407,20 @@ def test_a_command_that_waits_too_long_says_so():
         os.kill(int(waiting.split()[5]), signal.SIGALRM)
         assert '"code":"stalled"' in process.communicate(timeout=60)[0]
     assert entry("passwd", "m-ann") is None
+
+
+def test_a_caller_who_reads_no_refusal_holds_nobody_up():
+    must("member list")
+    with open(ROSTER / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        process, reports, ours = call_root("--", "member-add", "", member="m-Bad")
+        eventually(lambda: "->" in Path("/proc/locks").read_text(), "the wait for the lock")
+        with open(f"/proc/{process.pid}/fd/3", "wb", buffering=0) as pipe:
+            os.set_blocking(pipe.fileno(), False)
+            while pipe.write(b"x"):
+                pass
+    eventually(lambda: "pipe_write" in Path(f"/proc/{process.pid}/wchan").read_text(), "the write")
+    assert world.run(["flock", "--nonblock", ROSTER / "lock", "true"], "root").returncode == 0
+    reports.close()
+    ours.close()
+    process.wait(60)

@@ -11,8 +11,8 @@ import pytest
 import enrolled
 import world
 from enrolled import ROSTER, as_member, ask, must, refused, states
-from injection import edited
-from scenes import INPUT, SCENES, Scene
+from injection import edited, with_failed_call
+from scenes import ANN, INPUT, SCENES, SITE, Scene
 from world import assert_refused, sh, usher
 
 KILL = 0
@@ -24,16 +24,17 @@ DECISIVE = {
     "newfstatat": r"/etc/(default/useradd|usher/secrets)$|/home|/srv|/var/lib/usher-accounts$",
     "unlink": r"/etc/usher/secrets/m-|/var/lib/usher-accounts/suspended",
     **dict.fromkeys("mkdir mknodat symlink chown chmod setxattr rename".split(), ""),
-    **dict.fromkeys("flock fsync statfs pipe2 setresuid execve".split(), ""),
+    **dict.fromkeys("flock fsync statfs pipe2 dup2 setresuid execve".split(), ""),
 }
 
 
-@pytest.mark.parametrize("name", SCENES)
-def test_a_step_that_fails_fails_the_command(name):
-    scene = Scene(SCENES[name])
-    calls = scene.calls if name == "add" else scene.after_lock()
+def fail_each_decisive_call(scene, from_start=False):
+    calls = scene.calls if from_start else scene.after_lock()
     decisive = [x for x in calls if x.name in DECISIVE and re.match(DECISIVE[x.name], x.path)]
-    decisive = [x for x in decisive if x.process == 0 or x.name == "execve"]
+    decisive = [x for x in decisive if x.process == 0 or x.name in ("execve", "dup2")]
+    # The reports of a list, or that a name was there already.
+    decisive += [x for x in calls if (x.process, x.name, x.argument) == (0, "write", 3)]
+    decisive += [x for x in calls if x.name == "rt_sigprocmask" and x.nth == 1 and x.process == 0]
     assert decisive
     may_skip_a_pass = True  # the one over /etc/group that only saves lookups
     for call in decisive:
@@ -42,8 +43,16 @@ def test_a_step_that_fails_fails_the_command(name):
             may_skip_a_pass = False
             continue
         assert result.returncode == 125 and "; " in result.stderr, (call, result.stderr)
-        assert re.search("Input/output error|look up", result.stderr), (call, result.stderr)
+        if call.name not in ("write", "dup2"):  # after these, the cause cannot be told
+            assert "Input/output error" in result.stderr, (call, result.stderr)
         assert enrolled.complaints() == ""
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_a_step_that_fails_fails_the_command(name):
+    # By a group, so that finding the rule takes a lookup too.
+    world.policy(enrolled.POLICY.replace("callers = chat", "callers = %chat"))
+    fail_each_decisive_call(Scene(SCENES[name]), from_start=name == "add-again")
 
 
 @pytest.mark.parametrize("name", [name for name in SCENES if name not in ("list", "add-again")])
@@ -78,15 +87,54 @@ def test_sigkill_inside_a_tool(name, tool):
         assert scene.harm(result, files_must_be_valid=call.name != "rename" or call.nth == 1) == ""
 
 
+def test_an_unfinished_member_is_shown_as_such_and_cannot_be_erased():
+    must("member add m-ann")
+    world.write(ROSTER / "members/m-ann", "unfinished 20000 chat\n")
+    as_member("m-ann", "echo mine >work")
+    assert states()["m-ann"] == "unfinished"
+    must("member suspend m-ann")
+    assert refused("member erase m-ann") == "not-allowed"
+    must("member resume m-ann")
+    assert ask("member", "add", "m-ann") == "added"
+    assert as_member("m-ann", "cat work; id -u") == "mine\n20000\n"
+
+
+@pytest.mark.parametrize("lines", [[ANN], [SITE]], ids=["member", "project"])
+def test_a_step_that_fails_in_the_repeat_of_an_unfinished_add(lines):
+    must(lines[0])
+    (record,) = ROSTER.glob("*/?-*")
+    record.write_text(record.read_text().replace("made", "unfinished"))
+    fail_each_decisive_call(Scene(lines))
+
+
+@pytest.mark.parametrize("file", ["group", "gshadow"])
+def test_a_revoke_of_a_grant_that_is_in_only_one_file(file):
+    must(SITE)
+    sh(f"sed -i '/^p-site:/s/$/alice/' /etc/{file}")
+    must("project revoke p-site alice")
+    assert enrolled.entry(file, "p-site")[3] == ""
+
+
+def test_each_wait_has_its_limit_and_the_driver_that_erases_has_none(syslog):
+    def limits(lines):
+        calls = [x for x in Scene(lines).calls if x.process == 0]
+        last = {}
+        for at, call in enumerate(calls):
+            earlier = [x.argument for x in calls[:at] if x.name == "alarm"]
+            last[call.name] = earlier[-1] if earlier else None
+        return last
+
+    erase = limits(SCENES["erase"])
+    assert [erase[name] for name in ("flock", "sendto", "wait4", "execve")] == [120, 10, 120, 0]
+    assert limits(["member erase root"])["write"] == 10
+    calls = with_failed_call([enrolled.ACCOUNTS], program=enrolled.ACCOUNTS)[1]
+    assert [call.argument for call in calls if call.name == "alarm"] == [10]
+
+
 @pytest.mark.parametrize("tool", ["groupdel", "userdel"])
 def test_sigkill_while_an_earlier_try_is_undone(tool):
     first = Scene(SCENES["add"], "/usr/sbin/useradd")
     first.run_with(next(x for x in first.calls if x.name == "mkdir"), KILL)
-    assert states()["m-ann"] == "unfinished"
-    must("member suspend m-ann")
-    assert refused("member erase m-ann") == "not-allowed"
-    assert enrolled.entry("shadow", "m-ann")[7] == ""
-    must("member resume m-ann")
     scene = Scene(SCENES["add"], f"/usr/sbin/{tool}")
     points = [x for x in scene.calls if x.name == "rename"]
     assert points and scene.sound == first.sound

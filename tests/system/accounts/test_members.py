@@ -33,7 +33,7 @@ def test_a_new_member_is_plain_whatever_the_hosts_defaults():
 
 
 def test_the_home_is_where_useradd_would_put_it():
-    with edited("/etc/default/useradd", lambda text: text + b"HOME=/srv/projects\n"):
+    with edited("/etc/default/useradd", lambda text: text + b"HOME=/srv/projects\nEXPIRE=\n"):
         assert refused("member add m-ann") == "bad-config"
         os.mkdir("/srv/projects", 0o755)
         must("member add m-ann")
@@ -251,6 +251,8 @@ def test_the_list_shows_whom_the_callers_rules_reach():
 def test_a_damaged_record_refuses(text):
     must("member add m-ann")
     write(ROSTER / "members/m-ann", text)
+    write(ROSTER / "projects/p-site", text)
+    assert refused("project list") == refused("project grant p-site bob") == "bad-config"
     for line in ("member add m-ann", "member suspend m-ann", "member erase m-ann", "member list"):
         assert refused(line) == "bad-config"
 

@@ -1,5 +1,6 @@
 """usher member suspend and resume."""
 
+import errno
 import json
 import os
 import pwd
@@ -11,7 +12,7 @@ import pytest
 import enrolled
 import world
 from enrolled import ROSTER, as_member, ask, entry, living, must, refused, states
-from injection import PAM_FILE, edited
+from injection import AS_CHAT, PAM_FILE, Call, edited, with_failed_call
 from world import USHER, assert_refused, eventually, sh, shell, usher, write
 
 UID = 20000
@@ -179,3 +180,17 @@ def test_anyone_can_look_a_uid_up_but_not_list_or_change_the_records():
     assert world.run(["sh", "-c", tries]).returncode != 0
     assert {path.stat().st_uid for path in ROSTER.rglob("*")} == {pwd.getpwnam("root").pw_uid}
     assert world.run([USHER, "member", "resume", "m-ann"], "m-ann").returncode == 125
+
+
+@pytest.mark.parametrize("name,cause", [("setresuid", errno.EIO), ("kill", errno.EIO), ("kill", 0)])
+def test_a_killer_that_fails_or_is_killed_is_followed_by_another(name, cause):
+    process = started(["sh", "-c", DEAF], "m-ann")
+    bystander = started(["sh", "-c", "echo up; exec sleep 999"], "root")
+    argv = [*AS_CHAT, USHER, "member", "suspend", "m-ann"]
+    # Process 1 becomes usermod.
+    result, calls = with_failed_call(argv, Call(2, name, 1, 0), cause, enrolled.ACCOUNTS)
+    assert (result.returncode, living(UID), bystander.poll()) == (0, [], None)
+    assert (3, "kill") in [call[:2] for call in calls]
+    for each in (process, bystander):
+        each.kill()
+        each.wait()

@@ -83,7 +83,7 @@ def options_in(text):
 
 def test_every_command_is_offered(offers):
     assert offers("usher ") == {*commands(), "help"}
-    assert offers("usher help pr") == {"provision", "prune"}
+    assert offers("usher help pr") == {"project", "provision", "prune"}
     assert offers("usher -") == options_in(help_of())
 
 
@@ -130,6 +130,6 @@ def test_values_and_operands(offers, line, expected):
 
 def test_the_commands_of_member_and_project(offers):
     for noun in ("member", "project"):
-        assert offers(f"usher {noun} ") == set(re.findall(r"^  ([a-z]+) ", help_of(noun), re.M))
+        assert offers(f"usher {noun} ") == set(re.findall(r"^  ([a-z]+) .*  ", help_of(noun), re.M))
     assert offers("usher member suspend ali") == offers("usher project grant x ali") == {"alice"}
     assert offers("usher project grant desi") == {"design"}
