@@ -10,3 +10,5 @@ int command_list(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_stop(int argc, char **argv);
 int command_check(int argc, char **argv);
+int command_member(int argc, char **argv);
+int command_project(int argc, char **argv);

@@ -12,7 +12,8 @@ static const struct {
     {"prune", command_prune},         {"list", command_list},
     {"check", command_check},         {"verify", command_verify},
     {"provision", command_provision}, {"ps", command_ps},
-    {"stop", command_stop},
+    {"stop", command_stop},           {"member", command_member},
+    {"project", command_project},
 };
 
 int main(int argc, char **argv) {

@@ -4,6 +4,7 @@
 #include "lib/base/paths.h"
 #include "lib/identity/become.h"
 #include "lib/policy/decide.h"
+#include "lib/policy/suspension.h"
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
 #include "root/audit.h"
@@ -108,12 +109,15 @@ int main(int argc, char **argv) {
     allow(policy_load(&it.policy, &error));
     allow(find_caller());
     allow(decide_caller(&it.policy, &it.caller, &error));
+    if (mode->manages_accounts)
+        allow(helper_exec(PATH_ACCOUNTS, &it, &error));
 
     // Judge the request.
     allow(request_check_names(&it.request, &error));
     allow(account_find(it.request.member, &it.member, &error));
     allow(decide_rule(&it.policy, &it.caller, &it.member, mode->action, it.request.harness,
                       &it.rule, &error));
+    allow(suspension_check(it.member.uid, it.member.name, &error));
     if (mode->runs) {
         allow(decide_protection(&it.policy, &it.member, &it.protection, &error));
         allow(environment_filter(&it.offered, &it.request, it.rule, it.caller.uid == 0, &it.passed,
@@ -148,6 +152,9 @@ int main(int argc, char **argv) {
     if (mode->guarded)
         fork_keeper();
     must(become_account(&it.member, BECOME_AT_HOME | BECOME_NO_BOUNDING, &it.env, &error));
+    // Again: `usher member suspend` writes its record and then kills by uid, so it either stops
+    // this process here or finds it.
+    must(suspension_check(it.member.uid, it.member.name, &error));
     if (mode->guarded)
         must(keeper_await(&it.keeper, &error));
     must(driver_exec(&it, &error));

@@ -15,6 +15,7 @@ static const struct request_mode modes[] = {
     {"provision", "provision", "provision", .guarded = true, .opens_session = true},
     {"verify", "verify", "verify", .guarded = true},
     {"census", .guarded = true, .lists_runs = true},
+    {"accounts", NULL, "accounts", .guarded = true, .manages_accounts = true},
 };
 
 bool request_parse(int argc, char **argv, struct request *request, struct error *error) {

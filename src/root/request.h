@@ -13,7 +13,8 @@ struct request_mode {
     bool has_terminal; // the caller hands over FD_TERMINAL too
     bool starts_run;   // it gets an id, and the member's limits
     bool lists_runs;   // usher-census takes over, and no keeper stays
-    bool opens_session; // a session can make the home, so not for what changes nothing
+    bool manages_accounts; // the same, with usher-accounts
+    bool opens_session;    // a session can make the home, so not for what changes nothing
 };
 
 struct request {

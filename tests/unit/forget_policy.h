@@ -22,6 +22,11 @@ static inline void forget_rules(struct rule *first, struct section_reader *reade
         free(rule->protection.tasks);
         free(rule->place);
         free(rule->path);
+        free(rule->enroll_group);
+        free(rule->enroll_prefix);
+        free(rule->enroll_uids);
+        free(rule->project_prefix);
+        free(rule->project_root);
         free(rule);
     }
     tdestroy(reader->names, free);

@@ -4,6 +4,7 @@
 //   usher-driver ROLE ACTION HARNESS REPORT_FD SECRETS_FD CHANNEL_FD COUNT [CALL...]
 //                [OPTION...] -- [ARG...]
 //   usher-census CALLER_UID COMMAND -- [RUN_ID...]
+//   usher-accounts CALLER_UID MEMBER -- COMMAND OPERAND
 //
 // MODE is exec, guard or terminal (three ways to run), plan, provision or verify. The NAMEs are the
 // variables that the caller asked to pass. ROLE is member or owner, ACTION is run, plan, provision
@@ -12,6 +13,11 @@
 //
 // In the MODE census, usher-root passes MEMBER, which is then the COMMAND, and the words from "--"
 // on to usher-census. COMMAND is list, measure (list, with what each run uses) or term.
+//
+// In the MODE accounts, usher-root passes MEMBER and the words from "--" on to usher-accounts.
+// COMMAND is such as member-add or project-grant, and a word that it does not need is empty. The
+// OPERAND is a project, or for member-secrets the number of bytes that come on FD_CONTROL. For
+// member-erase, usher-accounts ends in the driver's ACTION erase.
 #pragma once
 
 // In a member's driver, starts an entry of the environment that the dynamic loader must not obey.
@@ -21,6 +27,7 @@
 enum {
     ROOT_FIXED_ARGS = 6,
     DRIVER_FIXED_ARGS = 8,
+    ACCOUNTS_ARGS = 6,
     MAX_REQUEST_ID = 200,
 };
 
