@@ -34,6 +34,8 @@ enum {
     X(ERROR_KEEPER_LOST, "keeper-lost", EXIT_REFUSED)                                              \
     X(ERROR_OUTPUT_FAILED, "output-failed", EXIT_REFUSED)                                          \
     X(ERROR_STALLED, "stalled", EXIT_REFUSED)                                                      \
+    X(ERROR_BROKER_UNAVAILABLE, "broker-unavailable", EXIT_REFUSED)                                \
+    X(ERROR_BROKER_REFUSED, "broker-refused", EXIT_REFUSED)                                        \
     X(ERROR_NOT_EXECUTABLE, "not-executable", EXIT_NOT_EXECUTABLE)                                 \
     X(ERROR_NO_SUCH_HARNESS, "no-such-harness", EXIT_NOT_FOUND)                                    \
     X(ERROR_NOT_INSTALLED, "not-installed", EXIT_NOT_FOUND)

@@ -19,6 +19,12 @@
 #define PATH_FIND_TEST PKGDATADIR "/find-test.sh"
 #define PATH_STORE LOCALSTATEDIR "/lib/usher"
 
+#define PATH_BROKER_CONFIG SYSCONFDIR "/usher/broker.conf"
+#define PATH_BROKER_FOLDER "/run/usher-broker"
+#define PATH_BROKER_SOCKET PATH_BROKER_FOLDER "/socket"
+#define PATH_BROKER_STATE LOCALSTATEDIR "/lib/usher-broker"
+#define PATH_LEDGER PATH_BROKER_STATE "/ledger.db"
+
 #define PATH_BINARIES_IN_HOME "/.local/share/usher"
 #define PATH_WRAPPERS_IN_HOME "/.local/bin"
 #define PATH_TMP_IN_HOME "/.cache/usher/tmp"

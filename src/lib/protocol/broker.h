@@ -1,0 +1,47 @@
+// How the driver and usher-admin talk to usher-broker, over the stream socket PATH_BROKER_SOCKET.
+// A connection carries one request and one answer, each a JSON object on one line. The broker is a
+// package of its own and may be of another release, so every request has "version".
+//
+// Any process can connect. Who it is comes from the kernel, and all that it sends is checked.
+//
+// register: asks for a token.
+//   {"version": 1, "ask": "register", "upstream": NAME, "apis": [API...], "run": TEXT, "id": TEXT}
+//   {"api": API, "token": TOKEN}
+//   "apis" are those that the harness can be pointed at. If the upstream's is not among them, the
+//   answer has "api" alone and nothing is held; so a dry run sends none. Otherwise the request must
+//   come with two descriptors: a TCP listener that the sender made on 127.0.0.1, then a pidfd of
+//   the sender itself. The broker serves that listener until that process ends; an exec does not
+//   end it. "run" and "id" are optional labels for the ledger, of at most MAX_REQUEST_ID bytes.
+//   A spent budget refuses requests, not the registration.
+//
+// usage: sums the ledger's rows that the sender may read. All but "by" is optional.
+//   {"version": 1, "ask": "usage", "by": WORD, "members": [NAME...], "id": TEXT, "since": SECONDS}
+//   {"rows": [ROW...]}
+//
+// budget: shows budgets. With "set" it first changes one; no words mean the upstream's default.
+//   {"version": 1, "ask": "budget", "member": NAME, "upstream": NAME, "set": [WORD...]}
+//   {"rows": [ROW...]}
+//
+// A refusal is {"error": CODE, "message": TEXT}, where CODE is the name of an error_code.
+#pragma once
+
+#include "lib/base/error.h"
+
+#include <jansson.h>
+
+enum {
+    BROKER_VERSION = 1,
+    BROKER_MAX_REQUEST = 64 * 1024,
+    BROKER_MAX_DESCRIPTORS = 2,
+};
+
+struct broker_call {
+    json_t *request; // without "version"; broker_call takes it over
+    int descriptors[BROKER_MAX_DESCRIPTORS];
+    size_t descriptor_count;
+    int patience_seconds;
+};
+
+// The answer, or NULL. The error is ERROR_BROKER_UNAVAILABLE if no answer came, and otherwise the
+// broker's own: for a registration, ERROR_BROKER_REFUSED.
+MUST_CHECK json_t *broker_call(const struct broker_call *call, struct error *error);
