@@ -10,9 +10,10 @@
 //     HANG            never answer            LOOP           repeat the call (Anthropic only)
 import fs from "node:fs";
 import http from "node:http";
+import { pathToFileURL } from "node:url";
 
 const DEFAULT_COMMAND = "id; pwd; touch f";
-const USAGE = { input_tokens: 10, output_tokens: 5 };
+const TOKENS = { input: 10, output: 5, cache_read: 0, cache_write: 0 };
 let sequence = 0;
 
 function textOf(content) {
@@ -32,18 +33,14 @@ function steering(prompt) {
   };
 }
 
-function sendJson(response, value, status = 200) {
-  response.writeHead(status, { "content-type": "application/json" });
+export function sendJson(response, value, status = 200, headers = {}) {
+  response.writeHead(status, { "content-type": "application/json", ...headers });
   response.end(JSON.stringify(value));
 }
 
-function sendEvents(response, events) {
-  response.writeHead(200, { "content-type": "text/event-stream" });
-  for (const event of events) {
-    if (event.type) response.write(`event: ${event.type}\n`);
-    response.write(`data: ${JSON.stringify(event)}\n\n`);
-  }
-  response.end();
+export function formatEvent(event) {
+  const name = event.type ? `event: ${event.type}\n` : "";
+  return `${name}data: ${JSON.stringify(event)}\n\n`;
 }
 
 // The next content block, or null to hang.
@@ -63,9 +60,15 @@ function anthropicBlock({ messages, tools }) {
   return { type: "tool_use", id: `toolu_${++sequence}`, name: shell.name, input };
 }
 
-function anthropic(body, response) {
+function anthropic(body, tokens) {
   const block = anthropicBlock(body);
-  if (!block) return;
+  if (!block) return { hangs: true };
+  const usage = {
+    input_tokens: tokens.input,
+    cache_creation_input_tokens: tokens.cache_write,
+    cache_read_input_tokens: tokens.cache_read,
+    output_tokens: tokens.output,
+  };
   const calls = block.type === "tool_use";
   const stop_reason = calls ? "tool_use" : "end_turn";
   const message = {
@@ -75,21 +78,23 @@ function anthropic(body, response) {
     model: body.model,
     content: [],
     stop_reason: null,
-    usage: USAGE,
+    usage: { ...usage, output_tokens: 1 },
   };
-  if (!body.stream) return sendJson(response, { ...message, content: [block], stop_reason });
+  if (!body.stream) return { json: { ...message, content: [block], stop_reason, usage } };
   const empty = calls ? { ...block, input: {} } : { ...block, text: "" };
   const delta = calls
     ? { type: "input_json_delta", partial_json: JSON.stringify(block.input) }
     : { type: "text_delta", text: block.text };
-  sendEvents(response, [
+  const events = [
     { type: "message_start", message },
+    { type: "ping" },
     { type: "content_block_start", index: 0, content_block: empty },
     { type: "content_block_delta", index: 0, delta },
     { type: "content_block_stop", index: 0 },
-    { type: "message_delta", delta: { stop_reason, stop_sequence: null }, usage: USAGE },
+    { type: "message_delta", delta: { stop_reason, stop_sequence: null }, usage },
     { type: "message_stop" },
-  ]);
+  ];
+  return { events };
 }
 
 // The shell tools of codex and grok, and how each takes a command.
@@ -115,15 +120,18 @@ function openaiItem({ input, tools }) {
   return { ...item, type: "function_call", call_id: `call_${sequence}`, ...call };
 }
 
-function openai(body, response) {
-  const item = openaiItem(body);
-  if (!item) return;
+// Its input includes what was cached, and it has no count of writes to the cache.
+function openai(body, tokens) {
+  const input = Array.isArray(body.input) ? body.input : [{ role: "user", content: body.input }];
+  const item = openaiItem({ ...body, input });
+  if (!item) return { hangs: true };
   const head = { id: `resp_${sequence}`, object: "response", created_at: 1, model: body.model };
   const usage = {
-    ...USAGE,
-    total_tokens: 15,
-    input_tokens_details: { cached_tokens: 0 },
-    output_tokens_details: { reasoning_tokens: 0 },
+    input_tokens: tokens.input + tokens.cache_read,
+    output_tokens: tokens.output,
+    total_tokens: tokens.input + tokens.cache_read + tokens.output,
+    input_tokens_details: { cached_tokens: tokens.cache_read },
+    output_tokens_details: { reasoning_tokens: Math.floor(tokens.output / 3) },
   };
   const deltas = (item.content ?? []).map(({ text }) => ({
     type: "response.output_text.delta",
@@ -135,6 +143,7 @@ function openai(body, response) {
   }));
   const empty = item.content ? { ...item, content: [] } : item;
   const completed = { ...head, status: "completed", output: [item], usage };
+  if (!body.stream) return { json: completed };
   const events = [
     { type: "response.created", response: { ...head, status: "in_progress", output: [] } },
     { type: "response.output_item.added", output_index: 0, item: empty },
@@ -142,27 +151,54 @@ function openai(body, response) {
     { type: "response.output_item.done", output_index: 0, item },
     { type: "response.completed", response: completed },
   ];
-  const numbered = events.map((event, sequence_number) => ({ ...event, sequence_number }));
-  sendEvents(response, numbered);
+  return { events: events.map((event, sequence_number) => ({ ...event, sequence_number })) };
 }
 
-function gemini({ contents }, response, streams) {
+// Its prompt includes what was cached, and its thoughts are output that is counted apart.
+function geminiUsage({ input, output, cache_read }) {
+  const thoughts = Math.floor(output / 3);
+  return {
+    promptTokenCount: input + cache_read,
+    cachedContentTokenCount: cache_read,
+    candidatesTokenCount: output - thoughts,
+    thoughtsTokenCount: thoughts,
+    totalTokenCount: input + cache_read + output,
+  };
+}
+
+function gemini({ contents }, tokens, streams) {
   const parts = contents.flatMap((content) => content.parts);
   const result = parts.findLast((part) => part.functionResponse);
   const { command, hang } = steering(textOf(parts));
-  if (hang) return;
+  if (hang) return { hangs: true };
   let part = { text: "{}" };
   if (result) part = { text: `RESULT: ${textOf(result.functionResponse.response)}` };
   else if (streams) part = { functionCall: { name: "run_shell_command", args: { command } } };
   const answer = {
     candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }],
-    usageMetadata: { promptTokenCount: 10, candidatesTokenCount: 5, totalTokenCount: 15 },
+    usageMetadata: geminiUsage(tokens),
   };
-  if (streams) sendEvents(response, [answer]);
-  else sendJson(response, answer);
+  if (!streams) return { json: answer };
+  const opening = {
+    candidates: [{ content: { role: "model", parts: [{ text: "" }] } }],
+    usageMetadata: geminiUsage({ ...tokens, output: 0 }),
+  };
+  return { events: [opening, answer] };
 }
 
-async function readBody(request) {
+// One of { json }, { events } and { hangs }, or null where the request is no model call.
+export function replyTo(path, body, tokens = TOKENS) {
+  if (path.endsWith("/count_tokens")) return { json: { input_tokens: tokens.input } };
+  if (path.endsWith(":countTokens")) return { json: { totalTokens: tokens.input } };
+  if (path.endsWith("/messages") && body.messages) return anthropic(body, tokens);
+  if (path.endsWith("/responses") && body.input) return openai(body, tokens);
+  if (/[gG]enerateContent$/.test(path) && body.contents) {
+    return gemini(body, tokens, path.includes(":stream"));
+  }
+  return null;
+}
+
+export async function readBody(request) {
   const chunks = [];
   try {
     for await (const chunk of request) chunks.push(chunk);
@@ -180,19 +216,24 @@ function log({ method, url, headers }, { model, stream, tools }) {
   fs.appendFileSync(process.env.MOCK_LOG, `${JSON.stringify(entry)}\n`);
 }
 
-const server = http.createServer(async (request, response) => {
+async function serve(request, response) {
   const body = await readBody(request);
-  const [path] = request.url.split("?");
+  const reply = replyTo(request.url.split("?")[0], body);
   log(request, body);
-  if (path.endsWith("/count_tokens")) sendJson(response, { input_tokens: 10 });
-  else if (path.endsWith("/messages") && body.messages) anthropic(body, response);
-  else if (path.endsWith("/responses") && body.input) openai(body, response);
-  else if (/[gG]enerateContent$/.test(path) && body.contents) {
-    gemini(body, response, path.includes(":stream"));
-  } else {
+  if (!reply) {
     sendJson(response, { type: "error", error: { type: "not_found_error", message: "mock" } }, 404);
+  } else if (reply.json) {
+    sendJson(response, reply.json);
+  } else if (reply.events) {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    for (const event of reply.events) response.write(formatEvent(event));
+    response.end();
   }
-});
-server.listen(Number(process.argv[2] ?? 8080), "127.0.0.1", () => {
-  console.log(String(server.address().port));
-});
+}
+
+if (import.meta.url === pathToFileURL(fs.realpathSync(process.argv[1])).href) {
+  const server = http.createServer(serve);
+  server.listen(Number(process.argv[2] ?? 8080), "127.0.0.1", () => {
+    console.log(String(server.address().port));
+  });
+}
