@@ -3,7 +3,7 @@ AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/tests -D_GNU_SOURCE $(FORTIFY)
 	-DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
 	$(CAPNG_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(BROTLI_CFLAGS) \
-	$(CMOCKA_CFLAGS)
+	$(BROKER_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral \
 	-Wstrict-prototypes -Wvla $(WERROR) -fPIE -fno-plt -ffunction-sections -fdata-sections \
 	-fstack-protector-strong -fstack-clash-protection
@@ -25,8 +25,8 @@ EXTRA_DIST = CONTRIBUTING.md LICENSE README.md SECURITY.md
 TESTS = $(check_PROGRAMS)
 
 # Each may use only those after it. The linker takes from them just the files that a program needs.
-LIBRARIES_IN_ORDER = liblaunch.a libstore.a libprofile.a libpolicy.a libkeeper.a libidentity.a \
-	liboutput.a libconfig.a libprotocol.a libbase.a
+LIBRARIES_IN_ORDER = liblaunch.a libstore.a libprofile.a libbroker.a libpolicy.a libkeeper.a \
+	libidentity.a liboutput.a libconfig.a libprotocol.a libbase.a
 
 include src/lib/base/Makemodule.am
 include src/lib/protocol/Makemodule.am
@@ -35,6 +35,7 @@ include src/lib/output/Makemodule.am
 include src/lib/identity/Makemodule.am
 include src/lib/keeper/Makemodule.am
 include src/lib/policy/Makemodule.am
+include src/lib/broker/Makemodule.am
 include src/lib/profile/Makemodule.am
 include src/lib/store/Makemodule.am
 include src/lib/launch/Makemodule.am
@@ -52,6 +53,8 @@ include src/admin/Makemodule.am
 include src/admin/store/Makemodule.am
 include src/admin/homes/Makemodule.am
 include src/admin/check/Makemodule.am
+include src/admin/broker/Makemodule.am
+include src/broker/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
 include docs/Makemodule.am

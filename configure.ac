@@ -20,6 +20,7 @@ PKG_CHECK_MODULES([BROTLI], [libbrotlidec])
 USHER_FOR_BUILD
 USHER_STATIC_LAUNCH
 USHER_STATIC_ENTER
+USHER_BROKER
 AC_CHECK_LIB([pam], [pam_start_confdir], [AC_SUBST([PAM_LIBS], [-lpam])],
   [AC_MSG_ERROR([Linux-PAM 1.4 or later is needed; install its development package])])
 AC_CHECK_FUNC([closefrom], [], [AC_MSG_ERROR([glibc 2.34 or later is needed])])

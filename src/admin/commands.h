@@ -7,4 +7,6 @@ int command_install(int argc, char **argv);
 int command_rollback(int argc, char **argv);
 int command_prune(int argc, char **argv);
 int command_list(int argc, char **argv);
+int command_usage(int argc, char **argv);
+int command_budget(int argc, char **argv);
 int command_check(int argc, char **argv);

@@ -10,7 +10,7 @@ static const struct {
 } commands[] = {
     {"install", command_install},     {"rollback", command_rollback}, {"prune", command_prune},
     {"list", command_list},           {"check", command_check},       {"verify", command_verify},
-    {"provision", command_provision},
+    {"provision", command_provision}, {"usage", command_usage},       {"budget", command_budget},
 };
 
 int main(int argc, char **argv) {

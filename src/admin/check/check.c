@@ -2,6 +2,7 @@
 #include "admin/admin.h"
 #include "admin/check/accounts.h"
 #include "admin/check/audit_log.h"
+#include "admin/check/broker.h"
 #include "admin/check/config.h"
 #include "admin/check/installation.h"
 #include "admin/check/launches.h"
@@ -109,6 +110,7 @@ static void check_host(struct check *check) {
     struct pam_facts pam = pam_check(findings);
     accounts_check(&check->members, &pam, findings);
     audit_log_check(findings);
+    broker_check(findings);
 }
 
 static void check_launches(struct check *check) {

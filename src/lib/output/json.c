@@ -29,6 +29,14 @@ json_t *json_from_list(const struct list *list) {
     return array;
 }
 
+json_t *json_from_time(time_t time, const char *form) {
+    char text[32] = "";
+    struct tm parts;
+    if (gmtime_r(&time, &parts))
+        strftime(text, sizeof text, form, &parts);
+    return allocated(json_string(text));
+}
+
 char *json_to_line(json_t *value) {
     // ASCII, so that no reader takes U+2028 or U+0085 for the end of the line.
     size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);

@@ -36,7 +36,7 @@ def cross_build():
         cp -L {SYSROOT}/lib/aarch64-linux-gnu/*.so.* {libraries}/*.so.* /usr/lib/aarch64-linux-gnu
         ln -s aarch64-linux-gnu/ld-linux-aarch64.so.1 /usr/lib
         {world.SOURCE}/configure --quiet --enable-werror --host=aarch64-linux-gnu CFLAGS=-O2 \\
-            --prefix=/usr --sysconfdir=/etc --localstatedir=/var \\
+            --prefix=/usr --sysconfdir=/etc --localstatedir=/var --disable-broker \\
             CC='{CC}' PKG_CONFIG_LIBDIR={libraries}/pkgconfig
         make --silent --jobs=2""",
         timeout=1500,

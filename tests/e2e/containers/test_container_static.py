@@ -1,4 +1,4 @@
-"""--enable-static-enter: one file, in images that have no C library."""
+"""--enable-static-enter --disable-broker: one file, in images that have no C library."""
 
 import shutil
 from pathlib import Path

@@ -1,0 +1,32 @@
+#include "admin/broker/ask.h"
+
+#include "lib/base/text.h"
+#include "lib/broker/amount.h"
+#include "lib/protocol/broker.h"
+#include "lib/protocol/report.h"
+
+#define PATIENCE_SECONDS 300 // a ledger can hold years
+
+json_t *ask_for_rows(json_t *request) {
+    const struct broker_call call = {.request = allocated(request),
+                                     .patience_seconds = PATIENCE_SECONDS};
+    struct error error;
+    json_auto_t *answer = broker_call(&call, &error);
+    if (!answer)
+        report_failure(&error);
+    return json_incref(json_object_get(answer, "rows"));
+}
+
+char *ask_cell(const json_t *row, const char *field) {
+    const json_t *value = json_object_get(row, field);
+    if (json_is_integer(value))
+        return text_format("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    return text_copy(json_is_string(value) ? json_string_value(value) : "-");
+}
+
+char *ask_dollars_cell(const json_t *row, const char *field) {
+    const json_t *value = json_object_get(row, field);
+    if (!json_is_number(value))
+        return text_copy("-");
+    return amount_dollars((long long)(json_number_value(value) * NANOS_IN_DOLLAR));
+}

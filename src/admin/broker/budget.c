@@ -1,0 +1,131 @@
+// `usher budget`.
+#include "admin/admin.h"
+#include "admin/broker/ask.h"
+#include "admin/commands.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/output/json.h"
+#include "lib/output/table.h"
+#include "lib/protocol/report.h"
+
+#include <stdint.h>
+
+static const char help[] =
+    "Usage: usher budget [-u MEMBER] [UPSTREAM [BUDGET... | default]] [--json]\n"
+    "Show the broker's budgets and what is left of them. Root and an upstream's managers see\n"
+    "everyone's, and can give a member a budget of their own.\n"
+    "\n"
+    "A BUDGET is '$20/day' or '$200/month' in dollars, 5M/day in tokens, or unlimited.\n"
+    "The word default gives the member the upstream's budget again.\n"
+    "\n"
+    "  -u, --user MEMBER  this member's budget\n"
+    "      --json         print JSON instead of a table\n"
+    "  -h, --help         show this\n"
+    "\n"
+    "Example:\n"
+    "  usher budget -u alice anthropic '$50/day' '$400/month'\n";
+
+static char *const headings[] = {"UPSTREAM", "MEMBER", "BUDGET", "SPENT", "LEFT", "", NULL};
+
+struct budget_options {
+    const char *member;
+    bool json;
+};
+
+static noreturn void misuse(const char *message) {
+    struct error error;
+    error_format(&error, ERROR_USAGE, "%s", message);
+    report_failure(&error);
+}
+
+static void take_option(void *context, int option) {
+    struct budget_options *options = context;
+    if (option == 'j')
+        options->json = true;
+    else if (options->member)
+        misuse("-u is given twice; name one member");
+    else
+        options->member = optarg;
+}
+
+// Of an unquoted $20/day a shell leaves 0/day, and of $5/day it leaves /day.
+static bool has_lost_its_start(const char *word) {
+    return *word == '/' || (*word == '0' && word[strspn(word, "0123456789")] == '/');
+}
+
+static json_t *words_to_set(char *const *words) {
+    json_t *set = allocated(json_array());
+    if (strcasecmp(words[0], "default") == 0 && !words[1])
+        return set;
+    for (; *words; words++) {
+        AUTO_FREE char *copy = text_copy(*words);
+        char *rest = NULL;
+        // One argument may hold them all, as a line of the config does.
+        char *word = strtok_r(copy, " ", &rest);
+        if (!word)
+            misuse("a budget is empty; write one such as '$20/day', or default");
+        for (; word; word = strtok_r(NULL, " ", &rest)) {
+            if (has_lost_its_start(word))
+                misuse("the shell may have taken this budget's $ for a variable; put it in single "
+                       "quotes, as in '$20/day', or write 0k/day for no tokens");
+            json_array_append_new(set, json_from_text(word));
+        }
+    }
+    return set;
+}
+
+static json_t *make_request(const char *member, const struct list *operands) {
+    json_t *request = allocated(json_pack("{s:s}", "ask", "budget"));
+    if (member)
+        json_object_set_new(request, "member", json_from_text(member));
+    if (operands->count > 0)
+        json_object_set_new(request, "upstream", json_from_text(operands->items[0]));
+    if (operands->count > 1)
+        json_object_set_new(request, "set", words_to_set(operands->items + 1));
+    return request;
+}
+
+static void add_cells(const json_t *row, struct list *cells) {
+    AUTO_FREE char *unit = ask_cell(row, "unit");
+    AUTO_FREE char *period = ask_cell(row, "period");
+    bool in_dollars = text_is(unit, "dollars");
+    char *(*amount)(const json_t *, const char *) = in_dollars ? ask_dollars_cell : ask_cell;
+    AUTO_FREE char *limit = amount(row, "limit");
+    bool is_total = json_is_null(json_object_get(row, "member"));
+    bool has_limit = json_is_number(json_object_get(row, "limit"));
+    list_take(cells, ask_cell(row, "upstream"));
+    list_take(cells, is_total ? text_copy("(all)") : ask_cell(row, "member"));
+    list_take(cells, text_format("%s%s/%s", has_limit ? limit : "unlimited",
+                                 in_dollars ? "" : " tokens", period));
+    list_take(cells, amount(row, "spent"));
+    list_take(cells, amount(row, "left"));
+    list_add(cells, json_is_true(json_object_get(row, "own")) ? "set for this member" : "");
+}
+
+static void print_table(const json_t *rows) {
+    AUTO_LIST struct list cells = {0};
+    list_add_all(&cells, headings);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        add_cells(json_array_get(rows, i), &cells);
+    table_print(&cells, COUNT(headings) - 1);
+}
+
+int command_budget(int argc, char **argv) {
+    static const struct option names[] = {
+        {"user", required_argument, NULL, 'u'},
+        {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    static const struct admin_syntax syntax = {"usher budget", help,       "u:h", names, 0,
+                                               SIZE_MAX,       take_option};
+    struct budget_options options = {0};
+    AUTO_LIST struct list operands = {0};
+    admin_parse(argc, argv, &syntax, &options, &operands);
+    json_auto_t *rows = ask_for_rows(make_request(options.member, &operands));
+    if (options.json)
+        admin_print_json(json_pack("{s:O}", "budgets", rows));
+    else
+        print_table(rows);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,15 @@
+// JSON without its long texts. They are most of a body, and the broker has no use for them, so
+// leaving them out before jansson reads the rest saves most of its time and memory.
+#pragma once
+
+#include <jansson.h>
+
+enum {
+    OUTLINE_LONGEST_TEXT = 128, // as written; a longer value becomes "". Names are kept whole
+    OUTLINE_MOST_VALUES = 500000,
+    OUTLINE_MOST_BYTES = 16 * 1024 * 1024,
+};
+
+// NULL unless it is an object within those limits, with no name twice in any object. Every number
+// in it is a real.
+json_t *outline_parse(const char *text, size_t size);

@@ -1,0 +1,21 @@
+// Who may use an upstream, and who may oversee it. Asked anew for each launch and each request.
+#pragma once
+
+#include "lib/broker/broker_config.h"
+#include "lib/identity/account.h"
+
+// The error of each is for the member: ERROR_BROKER_REFUSED if they may not, and another code if
+// the broker is at fault. What only an admin should read goes to the log.
+
+MUST_CHECK bool gate_load_config(struct broker_config *config, struct error *error);
+MUST_CHECK bool gate_find_account(uid_t uid, struct account *account, struct error *error);
+
+// The upstream of this name, if the account is among its members and is not suspended; else NULL.
+MUST_CHECK const struct upstream *gate_admit(const struct broker_config *config, const char *name,
+                                             struct account *account, struct error *error);
+
+MUST_CHECK char *gate_read_key(const struct upstream *upstream, struct error *error);
+
+// Root manages every upstream.
+MUST_CHECK enum answer gate_manages(const struct upstream *upstream, struct account *account,
+                                    struct error *error);

@@ -1,0 +1,155 @@
+#include "broker/ledger/database.h"
+
+#include "broker/ledger/schema.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
+
+#define PATIENCE_MS 20000 // for another process's transaction
+
+// A commit then survives any process's death without waiting for the disk. A power cut can lose the
+// last ones, but leaves the file sound.
+#define SETTINGS                                                                                   \
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = 32;"              \
+    "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8000000"
+
+static void check(struct database *database, int result) {
+    if (database->has_failed || result == SQLITE_OK || result == SQLITE_DONE)
+        return;
+    database->has_failed = true;
+    error_format(&database->failure, ERROR_SYSTEM,
+                 "the broker cannot use its ledger " PATH_LEDGER
+                 ": %s; ask an admin to check that file and its disk",
+                 sqlite3_errstr(result));
+}
+
+static sqlite3_stmt *prepare(struct database *database, const char *sql) {
+    sqlite3_stmt *statement = NULL;
+    while ((statement = sqlite3_next_stmt(database->handle, statement)))
+        if (text_is(sqlite3_sql(statement), sql))
+            return statement;
+    check(database, sqlite3_prepare_v2(database->handle, sql, -1, &statement, NULL));
+    return statement;
+}
+
+static int bind_value(sqlite3_stmt *statement, int place, const struct value *value) {
+    if (value->is_number)
+        return sqlite3_bind_int64(statement, place, value->number);
+    return sqlite3_bind_text(statement, place, value->text, -1, SQLITE_STATIC);
+}
+
+sqlite3_stmt *database_query(struct database *database, const char *sql, const struct value *values,
+                             size_t count) {
+    sqlite3_stmt *statement = database->has_failed ? NULL : prepare(database, sql);
+    sqlite3_reset(statement);
+    for (size_t i = 0; statement && i < count; i++)
+        check(database, bind_value(statement, (int)i + 1, &values[i]));
+    return statement;
+}
+
+bool database_next(struct database *database, sqlite3_stmt *rows) {
+    if (database->has_failed)
+        return false;
+    int result = sqlite3_step(rows);
+    if (result != SQLITE_ROW)
+        check(database, result);
+    return result == SQLITE_ROW;
+}
+
+static void run(struct database *database, const char *sql) {
+    database_next(database, database_query(database, sql, NULL, 0));
+}
+
+static void run_script(struct database *database, const char *sql) {
+    if (!database->has_failed)
+        check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
+}
+
+static int read_format(struct database *database) {
+    sqlite3_stmt *row = database_query(database, "PRAGMA user_version", NULL, 0);
+    int format = database_next(database, row) ? sqlite3_column_int(row, 0) : -1;
+    sqlite3_reset(row);
+    return format;
+}
+
+// In each transaction, since a run's process may live on through an upgrade.
+static void check_format(struct database *database) {
+    int format = read_format(database);
+    if (database->has_failed || format == LEDGER_FORMAT)
+        return;
+    database->has_failed = true;
+    error_format(&database->failure, ERROR_SYSTEM,
+                 PATH_LEDGER " has format %d, and this usher-broker knows format %d; use the "
+                             "release that wrote it",
+                 format, LEDGER_FORMAT);
+}
+
+static void create_if_new(struct database *database) {
+    if (read_format(database) != 0)
+        return;
+    run(database, "BEGIN IMMEDIATE");
+    if (read_format(database) == 0) // no other process came first
+        run_script(database, ledger_schema);
+    run(database, "COMMIT");
+}
+
+static void open_file(struct database *database) {
+    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    check(database, sqlite3_open_v2(PATH_LEDGER, &database->handle, flags, NULL));
+    if (database->has_failed)
+        return;
+    sqlite3_busy_timeout(database->handle, PATIENCE_MS);
+    run_script(database, SETTINGS);
+    create_if_new(database);
+}
+
+// What went into a file that has been moved or deleted would count against no budget.
+static bool is_open_on_ledger(const struct database *database) {
+    int has_moved = 0;
+    if (!database->handle)
+        return false;
+    sqlite3_file_control(database->handle, NULL, SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    return !has_moved;
+}
+
+static void begin(struct database *database, const char *sql) {
+    if (!is_open_on_ledger(database)) {
+        database_close(database);
+        open_file(database);
+    }
+    run(database, sql);
+    check_format(database);
+}
+
+void database_begin_reading(struct database *database) {
+    begin(database, "BEGIN");
+}
+
+void database_begin_writing(struct database *database) {
+    begin(database, "BEGIN IMMEDIATE");
+}
+
+bool database_end(struct database *database, struct error *error) {
+    sqlite3_stmt *statement = NULL;
+    while (database->handle && (statement = sqlite3_next_stmt(database->handle, statement)))
+        sqlite3_reset(statement);
+    run(database, "COMMIT");
+    if (!database->has_failed)
+        return true;
+    *error = database->failure;
+    database_close(database); // which rolls back, and lets the next transaction start afresh
+    return false;
+}
+
+bool database_open(struct database *database, struct error *error) {
+    database_begin_reading(database);
+    return database_end(database, error);
+}
+
+void database_close(struct database *database) {
+    sqlite3_stmt *statement;
+    while (database->handle && (statement = sqlite3_next_stmt(database->handle, NULL)))
+        sqlite3_finalize(statement);
+    sqlite3_close(database->handle);
+    database->handle = NULL;
+    database->has_failed = false;
+}

@@ -1,0 +1,170 @@
+#include "lib/broker/broker_keys.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/name.h"
+#include "lib/base/text.h"
+#include "lib/broker/amount.h"
+#include "lib/broker/upstream_url.h"
+
+#define MILLION 1000000LL
+#define HIGHEST_RATE (10000 * MILLION)
+#define MOST_RUNS 10000
+#define MOST_REQUESTS (1000 * MILLION)
+
+static const struct known_api {
+    const char *name, *url;
+} apis[] = {{.name = "anthropic", .url = "https://api.anthropic.com"},
+            {.name = "openai", .url = "https://api.openai.com"},
+            {.name = "gemini", .url = "https://generativelanguage.googleapis.com"}};
+
+static const struct {
+    const char *key;
+    enum token_kind kind;
+    enum token_kind otherwise; // whose rate it has by default; its own if it must be set
+} rates[] = {
+    {"input", TOKENS_INPUT, TOKENS_INPUT},
+    {"output", TOKENS_OUTPUT, TOKENS_OUTPUT},
+    {"cache_read", TOKENS_CACHE_READ, TOKENS_INPUT},
+    {"cache_write", TOKENS_CACHE_WRITE, TOKENS_INPUT},
+    {"cache_write_1h", TOKENS_CACHE_WRITE_1H, TOKENS_CACHE_WRITE},
+};
+
+static bool refuse_twice(const struct conf_line *line, struct error *error) {
+    return conf_refuse(error, "%s is set twice; keep one", line->key);
+}
+
+static bool refuse_key(const struct conf_line *line, const char *place, struct error *error) {
+    return conf_refuse(error, "unknown key '%.20s' %s; see the keys in usher-broker.conf(5)",
+                       line->key, place);
+}
+
+static const struct known_api *find_api(const char *name) {
+    for (size_t i = 0; i < COUNT(apis); i++)
+        if (strcasecmp(apis[i].name, name) == 0)
+            return &apis[i];
+    return NULL;
+}
+
+static bool take_api(char **api, const struct conf_line *line, struct error *error) {
+    const struct known_api *known = find_api(line->value);
+    if (*api)
+        return refuse_twice(line, error);
+    if (!known)
+        return conf_refuse(error, "this api is not known; write anthropic, openai or gemini");
+    *api = text_copy(known->name);
+    return true;
+}
+
+static bool take_url(char **url, const struct conf_line *line, struct error *error) {
+    if (*url)
+        return refuse_twice(line, error);
+    *url = upstream_url_parse(line->value, error);
+    return *url != NULL;
+}
+
+static bool take_path(char **path, const struct conf_line *line, struct error *error) {
+    if (*line->value != '/')
+        return conf_refuse(error, "%s is not an absolute path; name a file, from /", line->key);
+    return conf_take_once(path, line, error);
+}
+
+static bool can_name_accounts(const char *word) {
+    return name_is_account(word + (*word == '%')) && !strpbrk(word, "*;");
+}
+
+static bool take_accounts(struct list *accounts, const struct conf_line *line,
+                          struct error *error) {
+    return conf_take_words(accounts, line, can_name_accounts, "accounts and %groups", error);
+}
+
+static bool take_budget(struct budget *budget, const struct conf_line *line, struct error *error) {
+    if (line->words.count == 0)
+        return conf_refuse(error, "%s is empty; write one such as $20/day, or unlimited",
+                           line->key);
+    return budget_add_words(budget, line->words.items, error);
+}
+
+static bool take_count(long long *count, long long most, const struct conf_line *line,
+                       struct error *error) {
+    if (*count > 0)
+        return refuse_twice(line, error);
+    const char *rest = amount_parse(line->value, 1, most, count);
+    if (!rest || *rest || *count == 0)
+        return conf_refuse(error, "%s is not a number from 1 to %lld; write one", line->key, most);
+    return true;
+}
+
+static bool take_rate(long long *rate, const struct conf_line *line, struct error *error) {
+    if (*rate != RATE_UNSET)
+        return refuse_twice(line, error);
+    const char *number = line->value + (*line->value == '$');
+    const char *rest = amount_parse(number, MILLION, HIGHEST_RATE, rate);
+    if (!rest || *rest)
+        return conf_refuse(error,
+                           "%s is not a price up to 10000, with six decimals at most; write the "
+                           "dollars for a million tokens, such as 3.75",
+                           line->key);
+    return true;
+}
+
+bool broker_keys_take_top(struct broker_config *config, const struct conf_line *line,
+                          struct error *error) {
+    if (text_is(line->key, "max_runs"))
+        return take_count(&config->max_runs, MOST_RUNS, line, error);
+    return refuse_key(line, "above the first section", error);
+}
+
+bool broker_keys_take_upstream(struct upstream *upstream, const struct conf_line *line,
+                               struct error *error) {
+    if (text_is(line->key, "api"))
+        return take_api(&upstream->api, line, error);
+    if (text_is(line->key, "url"))
+        return take_url(&upstream->url, line, error);
+    if (text_is(line->key, "key_file"))
+        return take_path(&upstream->key_file, line, error);
+    if (text_is(line->key, "ca_file"))
+        return take_path(&upstream->ca_file, line, error);
+    if (text_is(line->key, "members"))
+        return take_accounts(&upstream->members, line, error);
+    if (text_is(line->key, "managers"))
+        return take_accounts(&upstream->managers, line, error);
+    if (text_is(line->key, "budget"))
+        return take_budget(&upstream->budget, line, error);
+    if (text_is(line->key, "total_budget"))
+        return take_budget(&upstream->total_budget, line, error);
+    if (text_is(line->key, "max_requests"))
+        return take_count(&upstream->max_requests, MOST_REQUESTS, line, error);
+    return refuse_key(line, "in an upstream", error);
+}
+
+bool broker_keys_take_price(struct price *price, const struct conf_line *line,
+                            struct error *error) {
+    for (size_t i = 0; i < COUNT(rates); i++)
+        if (text_is(line->key, rates[i].key))
+            return take_rate(&price->rates[rates[i].kind], line, error);
+    return refuse_key(line, "in a price", error);
+}
+
+bool broker_keys_finish_upstream(struct upstream *upstream, struct error *error) {
+    const struct known_api *api = upstream->api ? find_api(upstream->api) : NULL;
+    if (!api)
+        return conf_refuse(error, "this upstream has no api; set anthropic, openai or gemini");
+    if (!upstream->key_file)
+        return conf_refuse(error, "this upstream has no key_file; name the file that has its key");
+    if (!upstream->url)
+        upstream->url = text_copy(api->url);
+    if (upstream->max_requests == 0)
+        upstream->max_requests = BROKER_DEFAULT_MAX_REQUESTS;
+    return true;
+}
+
+bool broker_keys_finish_price(struct price *price, struct error *error) {
+    for (size_t i = 0; i < COUNT(rates); i++) {
+        long long *rate = &price->rates[rates[i].kind];
+        if (*rate == RATE_UNSET)
+            *rate = price->rates[rates[i].otherwise];
+        if (*rate == RATE_UNSET)
+            return conf_refuse(error, "this price has no %s; set it", rates[i].key);
+    }
+    return true;
+}

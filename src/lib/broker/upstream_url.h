@@ -1,0 +1,8 @@
+// Where the key is sent.
+#pragma once
+
+#include "lib/base/error.h"
+
+// Gives the URL in the form that an API's path is added to: with no "/" or "/v1" at its end. NULL
+// unless it is https, or http to this host. No message quotes it, since it may hold a password.
+MUST_CHECK char *upstream_url_parse(const char *text, struct error *error);

@@ -1,0 +1,151 @@
+#include "unit/unit.h"
+
+#include "broker/api/call.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+
+static struct call call;
+static struct error error;
+
+// `fields` go into a body that names a model. A ' stands for a ".
+static bool accepts(const struct api *api, const char *fields) {
+    AUTO_FREE char *body = text_format("{'model':'m'%s%s}", *fields ? "," : "", fields);
+    for (char *quote = body; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    call = (struct call){.route = api->routes};
+    return call_inspect(api, body, strlen(body), &call, &error);
+}
+
+struct example {
+    const struct api *api;
+    const char *fields;
+};
+
+static const struct example stored[] = {
+    {&api_anthropic, "'container':'c'"},
+    {&api_anthropic, "'container':{'skills':[{'skill_id':'s'}]}"},
+    {&api_anthropic, "'messages':[{'content':[{'source':{'type':'file','file_id':'f'}}]}]"},
+    {&api_anthropic, "'messages':[{'content':[{'content':[{'source':{'file\\u005fid':'f'}}]}]}]"},
+    {&api_openai, "'previous_response_id':'r'"},
+    {&api_openai, "'Previous_Response_ID':'r'"},
+    {&api_openai, "'conversation':{'id':'c'}"},
+    {&api_openai, "'prompt':{'id':'p'}"},
+    {&api_openai, "'background':true"},
+    {&api_openai, "'input':[{'type':'item_reference','id':'i'}]"},
+    {&api_openai, "'input':[{'type':'item\\u005freference','id':'i'}]"},
+    {&api_openai, "'input':[{'id':'i'}]"},
+    {&api_openai, "'input':[{'type':null,'id':'i'}]"},
+    {&api_openai, "'input':[{'type':'reasoning','id':'i','summary':[]}]"},
+    {&api_openai, "'input':[{'type':'image_generation_call','id':'i'}]"},
+    {&api_openai, "'input':[{'content':[{'type':'input_file','file_id':'f'}]}]"},
+    {&api_openai, "'input':[{'output':[{'type':'input_image','file_id':'f'}]}]"},
+    {&api_openai, "'tools':[{'type':'file_search','vector_store_ids':['v']}]"},
+    {&api_openai, "'tools':[{'type':'code_interpreter','container':'c'}]"},
+    {&api_openai, "'tools':[{'environment':{'container_id':'c'}}]"},
+    {&api_gemini, "'cachedContent':'c'"},
+    {&api_gemini, "'cached_content':'c'"},
+    {&api_gemini, "'contents':[{'parts':[{'fileData':{'fileUri':'f'}}]}]"},
+    {&api_gemini, "'contents':{'parts':{'file_data':{'file_uri':'f'}}}"},
+    {&api_gemini, "'contents':[{'parts':[{'functionResponse':{'parts':[{'fileData':{}}]}}]}]"},
+    {&api_gemini, "'tools':[{'fileSearch':{}}]"},
+};
+
+static const struct example innocent[] = {
+    {&api_anthropic, "'container':null,'system':'\\'file_id\\':\\'f\\' \\\\'"},
+    {&api_anthropic, "'tools':[{'input_schema':{'properties':{'file_id':{},'container':{}}}}]"},
+    {&api_anthropic, "'messages':[{'content':[{'type':'tool_use','input':{'file_id':'f'}}]}]"},
+    {&api_anthropic, "'system':'cut \\ud83d','stop':['\\u0000'],'n':123456789012345678901234"},
+    {&api_openai, "'background':false,'previous_response_id':null,'prompt_cache_key':'k'"},
+    {&api_openai, "'tools':[{'parameters':{'properties':{'prompt':{},'background':{}}}}]"},
+    {&api_openai, "'tools':[{'type':'image_generation','background':'auto'}]"},
+    {&api_openai, "'text':{'format':{'schema':{'properties':{'conversation':{}}}}}"},
+    {&api_openai, "'input':[{'type':'reasoning','id':'i','encrypted_content':'e'}]"},
+    {&api_openai, "'input':[{'role':'assistant','id':'i','content':'c'}]"},
+    {&api_gemini, "'contents':[{'parts':[{'functionCall':{'args':{'fileData':1}}}]}]"},
+    {&api_gemini, "'contents':[{'parts':[{'functionResponse':{'response':{'fileData':1}}}]}]"},
+};
+
+TEST(every_stored_object_is_refused) {
+    for (size_t i = 0; i < COUNT(stored); i++) {
+        if (accepts(stored[i].api, stored[i].fields))
+            fail_msg("accepted %s", stored[i].fields);
+        assert_contains(error.message, "stored with the provider");
+    }
+}
+
+TEST(the_same_names_are_free_in_texts_and_in_a_tools_data) {
+    for (size_t i = 0; i < COUNT(innocent); i++)
+        if (!accepts(innocent[i].api, innocent[i].fields))
+            fail_msg("%s: %s", innocent[i].fields, error.message);
+}
+
+TEST(a_long_text_hides_nothing) {
+    AUTO_FREE char *after = text_format("'system':'%0500d\\\\','container':'c'", 0);
+    AUTO_FREE char *as_value = text_format("'container':'%0500d'", 0);
+    assert_false(accepts(&api_anthropic, after));
+    assert_false(accepts(&api_anthropic, as_value));
+}
+
+TEST(a_body_that_could_be_read_in_two_ways_is_refused) {
+    static const char *const ambiguous[] = {
+        "'model':'dear'",      "'Model':'dear'", "'max_tokens':1,'maxTokens':9",
+        "'a':[{'b':1,'b':2}]", "'a':1}{'b':2",   "/* */'a':1",
+        "'a':'open",
+    };
+    for (size_t i = 0; i < COUNT(ambiguous); i++)
+        if (accepts(&api_anthropic, ambiguous[i]))
+            fail_msg("accepted %s", ambiguous[i]);
+}
+
+TEST(a_model_has_a_plain_name) {
+    AUTO_FREE char *too_long = text_format("{\"model\":\"%0129d\"}", 0);
+    const char *bodies[] = {"{}", "{\"model\":1}", "{\"model\":\"a\\u0000b\"}",
+                            "{\"model\":\"a b\"}", too_long};
+    call = (struct call){.route = api_openai.routes};
+    for (size_t i = 0; i < COUNT(bodies); i++) {
+        assert_false(call_inspect(&api_openai, bodies[i], strlen(bodies[i]), &call, &error));
+        assert_contains(error.message, "name a model");
+    }
+}
+
+static long long most_output(const struct api *api, const char *fields) {
+    assert_true(accepts(api, fields));
+    return call.most_output;
+}
+
+TEST(the_most_that_a_call_can_use) {
+    assert_int_equal(most_output(&api_anthropic, "'max_tokens':50"), 50);
+    assert_int_equal(most_output(&api_anthropic, "'metadata':{'max_tokens':1}"), 128000);
+    assert_int_equal(most_output(&api_openai, "'max_output_tokens':1e30"), 256000);
+    assert_int_equal(most_output(&api_openai, "'max_output_tokens':-1"), 256000);
+    assert_int_equal(
+        most_output(&api_gemini, "'generation_config':{'maxOutputTokens':5,'candidate_count':3}"),
+        15);
+    assert_in_range(call.most_input, 4096, 4200);
+    assert_true(accepts(&api_anthropic, "'tools':[{'type':'web_search_20250305'}]"));
+    assert_true(call.most_input > MORE_FOR_SERVER_TOOL);
+}
+
+TEST(a_body_with_too_many_values_is_not_parsed) {
+    size_t size = (size_t)2 * OUTLINE_MOST_VALUES;
+    AUTO_FREE char *zeros = allocated(calloc(size + 1, 1));
+    for (size_t i = 0; i < size; i++)
+        zeros[i] = i % 2 ? ',' : '0';
+    AUTO_FREE char *over = text_format("'a':[%s0]", zeros);
+    AUTO_FREE char *under = text_format("'a':[%s0]", zeros + 20);
+    assert_false(accepts(&api_anthropic, over));
+    assert_true(accepts(&api_anthropic, under));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_stored_object_is_refused),
+        cmocka_unit_test(the_same_names_are_free_in_texts_and_in_a_tools_data),
+        cmocka_unit_test(a_long_text_hides_nothing),
+        cmocka_unit_test(a_body_that_could_be_read_in_two_ways_is_refused),
+        cmocka_unit_test(a_model_has_a_plain_name),
+        cmocka_unit_test(the_most_that_a_call_can_use),
+        cmocka_unit_test(a_body_with_too_many_values_is_not_parsed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

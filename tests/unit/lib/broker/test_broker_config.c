@@ -1,0 +1,122 @@
+#include "unit/unit.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/broker/amount.h"
+#include "lib/broker/broker_config.h"
+#include "lib/broker/key_file.h"
+#include "lib/broker/upstream_url.h"
+
+#define UPSTREAM "[upstream a]\napi = openai\nkey_file = /k\n"
+
+static struct error error;
+
+static bool parse(const char *text, struct broker_config *config) {
+    return broker_config_parse("f", text, strlen(text), config, &error);
+}
+
+TEST(a_config_as_an_editor_may_save_it) {
+    AUTO_BROKER_CONFIG struct broker_config config = {0};
+    assert_true(parse("\ufeff[Upstream team]\r\n API = Anthropic # the first\r\n\r\n"
+                      "key_file=/k\r\nbudget = $0.50/Day, 1.5m/MONTH\r\n"
+                      "[price claude-*]\r\ninput = $3\r\noutput = 15\r\ncache_write = 3.75",
+                      &config));
+    const struct upstream *team = broker_config_upstream(&config, "team");
+    assert_string_equal(team->api, "anthropic");
+    assert_string_equal(team->url, "https://api.anthropic.com");
+    assert_int_equal(team->budget.limits[0].amount, NANOS_IN_DOLLAR / 2);
+    assert_int_equal(team->budget.limits[1].amount, 1500000);
+    assert_int_equal(team->budget.limits[1].period, PERIOD_MONTH);
+    const long long rates[] = {3000000, 15000000, 3000000, 3750000, 3750000};
+    assert_memory_equal(broker_config_price(&config, "Claude-x")->rates, rates, sizeof rates);
+    assert_null(broker_config_price(&config, "gpt"));
+}
+
+TEST(faults_name_the_line_and_the_cause) {
+    static const char *const faults[][2] = {
+        {"api = openai", "f:1: unknown key 'api' above"},
+        {"max_runs = 0", "from 1 to"},
+        {"max_runs = 1\nmax_runs = 1", "f:2: max_runs is set twice"},
+        {"[allow a]", "unknown section"},
+        {"[upstream]", "needs a name"},
+        {"\n[upstream a]\nkey_file = /k", "f:2: this upstream has no api"},
+        {"[upstream a]\napi = openai", "no key_file"},
+        {"[upstream a]\napi = xai", "not known"},
+        {"[upstream a]\nkey_file = sk-pasted", "f:2: key_file is not an absolute path;"},
+        {UPSTREAM UPSTREAM, "f:4: line 1 has this upstream"},
+        {UPSTREAM "url = https://a\nurl = https://b", "twice"},
+        {UPSTREAM "members = *", "accounts and %groups"},
+        {UPSTREAM "budget =", "empty"},
+        {UPSTREAM "budget = $1,000/month", "no space or comma"},
+        {UPSTREAM "budget = $-1/day", "not a budget"},
+        {UPSTREAM "budget = $5k/day", "not a budget"},
+        {UPSTREAM "budget = 1.5/day", "not a budget"},
+        {UPSTREAM "budget = 99999999999999999999/day", "not a budget"},
+        {UPSTREAM "budget = $1/day\nbudget = $2/day", "f:5: there are two limits"},
+        {UPSTREAM "budget = unlimited $1/day", "unlimited and has a limit"},
+        {"[price a b]", "one model"},
+        {"[price a]\ninput = 1", "f:1: this price has no output"},
+        {"[price a]\ninput = 1\ninput = 1", "twice"},
+        {"[price a]\ninput = 3,75", "not a price"},
+        {"[price a]\ninput = 0.0000001", "not a price"},
+        {"[price a]\nthinking = 1", "unknown key"},
+        {"[price a]\n[price A]", "line 1 has this price"},
+    };
+    for (size_t i = 0; i < COUNT(faults); i++) {
+        AUTO_BROKER_CONFIG struct broker_config config = {0};
+        if (parse(faults[i][0], &config))
+            fail_msg("accepted %s", faults[i][0]);
+        assert_contains(error.message, faults[i][1]);
+    }
+}
+
+TEST(plain_http_is_for_loopback_alone) {
+    static const char *const urls[][2] = {
+        {"HTTPS://a.example/", "https://a.example"},
+        {"https://a.example:8443/proxy/v1/", "https://a.example:8443/proxy"},
+        {"https://v1", "https://v1"},
+        {"http://127.0.0.2:80", "http://127.0.0.2:80"},
+        {"http://[::1]", "http://[::1]"},
+        {"http://localhost:1", "http://localhost:1"},
+        {"http://a.example", NULL},
+        {"http://127.0.0.1.example", NULL},
+        {"http://127.0.0.1@a.example", NULL},
+        {"http://127.0.0.1:80@a.example", NULL},
+        {"http://[::2]", NULL},
+        {"https://a.example?key=k", NULL},
+        {"https://a.example:0", NULL},
+        {"https://", NULL},
+        {"a.example", NULL},
+        {"file:///etc/passwd", NULL},
+    };
+    for (size_t i = 0; i < COUNT(urls); i++) {
+        AUTO_FREE char *url = upstream_url_parse(urls[i][0], &error);
+        assert_string_equal(url ? url : "refused", urls[i][1] ? urls[i][1] : "refused");
+    }
+}
+
+TEST(a_key_file_holds_the_key_alone) {
+    static const char *const keys[][2] = {
+        {"\ufeff sk-made-up\r\n\r\n", "sk-made-up"},
+        {"ABCDEFGH==\n", "ABCDEFGH=="},
+        {"", NULL},
+        {"sk-made\nsk-other", NULL},
+        {"\"sk-made-up\"", NULL},
+        {"sk-made-up\u00a0", NULL},
+        {"API_KEY=sk-made-up", NULL},
+    };
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        AUTO_FREE char *key = key_file_parse("f", keys[i][0], strlen(keys[i][0]), &error);
+        assert_string_equal(key ? key : "refused", keys[i][1] ? keys[i][1] : "refused");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_config_as_an_editor_may_save_it),
+        cmocka_unit_test(faults_name_the_line_and_the_cause),
+        cmocka_unit_test(plain_http_is_for_loopback_alone),
+        cmocka_unit_test(a_key_file_holds_the_key_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
