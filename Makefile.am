@@ -59,6 +59,7 @@ include src/enter/Makemodule.am
 include policy/Makemodule.am
 include docs/Makemodule.am
 include packaging/Makemodule.am
+include packaging/broker/Makemodule.am
 include tests/Makemodule.am
 include tests/fuzz/Makemodule.am
 

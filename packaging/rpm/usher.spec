@@ -12,8 +12,12 @@ BuildRequires:  pkgconfig(cmocka)
 BuildRequires:  pkgconfig(jansson) >= 2.13
 BuildRequires:  pkgconfig(libbrotlidec)
 BuildRequires:  pkgconfig(libcap-ng)
+BuildRequires:  pkgconfig(libcurl)
+BuildRequires:  pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(nettle)
+BuildRequires:  pkgconfig(sqlite3)
+BuildRequires:  systemd-rpm-macros
 Requires:       %{name}-enter%{?_isa} = %{version}-%{release}
 Requires:       pam%{?_isa} >= 1.4
 
@@ -30,6 +34,17 @@ Summary:        Drop root at a container's entry
 usher-enter switches from root to an account and replaces itself with a
 command. It is not setuid, and needs no other part of usher.
 
+%package broker
+Summary:        Keep a team's API keys away from its AI coding CLIs
+Requires:       %{name}%{?_isa} >= %{version}
+Requires:       ca-certificates
+Requires(post): /usr/bin/systemd-sysusers
+
+%description broker
+usher-broker holds the keys for model providers. Each run of usher gets a
+loopback address and a token that work only while that run lives. The broker
+applies budgets, and keeps a ledger of what each member has used.
+
 %prep
 %autosetup
 
@@ -40,9 +55,20 @@ command. It is not setuid, and needs no other part of usher.
 
 %install
 %make_install PAM_FILE=packaging/rpm/usher.pam
+install -d -m 0755 %{buildroot}%{_sysconfdir}/usher/keys
 
 %check
 %make_build check
+
+%post broker
+systemd-sysusers usher-broker.conf || :
+%{?systemd_post:%systemd_post usher-broker.service}
+
+%preun broker
+%{?systemd_preun:%systemd_preun usher-broker.service}
+
+%postun broker
+%{?systemd_postun_with_restart:%systemd_postun_with_restart usher-broker.service}
 
 %files
 %license LICENSE
@@ -58,6 +84,7 @@ command. It is not setuid, and needs no other part of usher.
 %{_datadir}/fish
 %{_datadir}/zsh
 %{_mandir}/man?/*
+%exclude %{_mandir}/man?/usher-broker.*
 %exclude %{_mandir}/man?/usher-enter.*
 %config(noreplace) %{_sysconfdir}/pam.d/usher
 %dir %{_sysconfdir}/usher
@@ -72,10 +99,19 @@ command. It is not setuid, and needs no other part of usher.
 %{_bindir}/usher-enter
 %{_mandir}/man?/usher-enter.*
 
+%files broker
+%license LICENSE
+%{_libexecdir}/usher/usher-broker
+%{_prefix}/lib/systemd/system/usher-broker.service
+%{_prefix}/lib/sysusers.d/usher-broker.conf
+%{_mandir}/man?/usher-broker.*
+%dir %{_sysconfdir}/usher/keys
+
 %changelog
 * Sun Dec 27 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.2.0-1
 - New upstream release.
 - Ship files that keep members apart. None is switched on.
+- New package usher-broker, which holds API keys and applies budgets.
 
 * Fri Dec 25 2026 Usher maintainers <maintainers@users.noreply.usher.example> - 0.1.0-1
 - First release.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Unpacks Debian's LDAP, OpenSSH, systemd and Podman, which the tests copy into their world.
+# Unpacks Debian's LDAP, nginx, OpenSSH, systemd and Podman, which the tests copy into their world.
 # Installed, they would add accounts, PAM files and daemons to this host.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
@@ -24,6 +24,7 @@ unpack() (
 )
 
 unpack ldap slapd nslcd libnss-ldapd libpam-ldapd
+unpack nginx nginx
 unpack openssh openssh-client openssh-server
 unpack systemd systemd libsystemd-shared
 unpack podman podman conmon crun libyajl2 golang-github-containers-{common,image} uidmap libsubid4 libgpgme11 \

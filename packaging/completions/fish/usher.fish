@@ -4,7 +4,8 @@
 function __usher_place
     set -l words (commandline -opc)
     set -l valued -u --user -C --cwd -e --env --env-file --timeout --grace --lifeline --log \
-        --status-fd --id --writable --staged --test --dir --wait --chown --entry --sha256 --policy
+        --status-fd --id --writable --staged --test --dir --wait --chown --entry --sha256 --policy \
+        --since --by
     set -l operands 0
     set -l pending
     for word in $words[3..]
@@ -41,6 +42,8 @@ complete $first -a list -d 'Show the harnesses'
 complete $first -a provision -d 'Set up the binary and the wrapper in homes'
 complete $first -a verify -d 'Prove that homes are right'
 complete $first -a check -d 'Validate the policy, the profiles and the installation'
+complete $first -a usage -d 'Show what went through the broker'
+complete $first -a budget -d 'Show or set the budgets of the broker'
 complete $first -a help -d 'Show the options of a command'
 complete -c usher -n '__usher_at "" 0' -l version -d 'Show the version'
 complete -c usher -n '__usher_at ".*" 0' -s h -l help -d 'Show help'
@@ -105,3 +108,10 @@ complete $check -l policy -rF -d 'Check this file instead'
 complete $check -s u -l user -xa '(__fish_complete_users)' -d 'Also start each harness as this member'
 complete $check -l timeout -x -d 'How long each harness may take'
 complete -c usher -n '__usher_at "provision|verify|list|check" ".*"' -l json -d 'Print JSON'
+
+set -l broker -c usher -n '__usher_at "usage|budget" ".*"'
+complete $broker -s u -l user -xa '(__fish_complete_users)' -d 'This member'
+complete $broker -l json -d 'Print JSON'
+complete -c usher -n '__usher_at usage 0' -l id -x -d 'Only the runs with this id'
+complete -c usher -n '__usher_at usage 0' -l since -x -d 'Only from this time on'
+complete -c usher -n '__usher_at usage 0' -l by -xa 'member model day run' -d 'A line for each'

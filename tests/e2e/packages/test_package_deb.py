@@ -78,6 +78,17 @@ def test_the_main_job_from_a_fresh_install(system, mock):
     system.assert_main_job(mock)
 
 
+def test_usher_needs_nothing_of_the_broker(packages):
+    def fields(package):
+        return world.sh(
+            f"dpkg-deb --field {package}_*.deb; dpkg-deb -c {package}_*.deb", cwd=packages
+        )
+
+    core, broker = fields("usher"), fields("usher-broker")
+    for word in ("libcurl", "libmicrohttpd", "libsqlite3", "usher/usher-broker", "usher-broker.8"):
+        assert word in broker and word not in core
+
+
 def test_usher_enter_stands_alone(system):
     system.sh("dpkg --install /opt/usher-enter_*.deb")
     assert system.sh("usher-enter alice id -Gn") == "alice chat-members\n"

@@ -19,7 +19,8 @@ def packages():
 
 
 def rpm(system, words):
-    return world.sh(f"rpm --root {system.root} --nodeps {words}")
+    unchecked = "" if "--query" in words else "--nodeps"
+    return world.sh(f"rpm --root {system.root} {unchecked} {words}")
 
 
 @pytest.fixture
@@ -45,6 +46,12 @@ def test_the_pam_file_takes_the_account_check_from_system_auth(system):
     world.assert_refused(system.run(launch, user="chat"), "PAM refuses")
 
 
+def test_the_broker_is_a_package_of_its_own(system):
+    paths = "/usr/libexec/usher/usher-broker /usr/lib/systemd/system/usher-broker.service"
+    assert rpm(system, f"--query --file --qf '%{{NAME}} ' {paths}") == 2 * "usher-broker "
+    assert "curl" not in rpm(system, "--query --requires usher")
+
+
 def test_no_upgrade_may_replace_a_file_in_etc(packages):
     rows = world.sh(f"rpm -qp --qf '[%{{FILEFLAGS:fflags}} %{{FILENAMES}}\\n]' {packages}")
     protected = {row.split()[1] for row in rows.splitlines() if row.startswith("cn ")}
@@ -59,7 +66,7 @@ def test_erasing_keeps_what_the_admin_made(system):
     )
     kept = [system.root / path for path in ("home", "var/lib/usher", "etc/usher/secrets")]
     before = [world.snapshot(folder) for folder in kept]
-    rpm(system, "--erase usher usher-enter")
+    rpm(system, "--erase usher usher-broker usher-enter")
     assert [world.snapshot(folder) for folder in kept] == before
     assert system.sh("cat /etc/usher/policy.conf.rpmsave") == world.POLICY
     assert system.sh("find /usr /etc/pam.d -path '*usher*'") == ""

@@ -9,6 +9,7 @@ import pytest
 from world import SOURCE, usher
 
 ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
+ADMIN += ["usage", "budget"]
 PAGES = {
     **dict.fromkeys(["run", "job", "stage"], "usher.1"),
     **dict.fromkeys(ADMIN, "usher-admin.8"),
@@ -16,6 +17,7 @@ PAGES = {
 }
 # A row of a table of keys, or a comparison with a key that is not a section's.
 KEY = r'(?:^ +\{|key, )"(?!allow"|when"|unless")(\w+)"'
+BROKER_KEY = r'(?:^ +\{|key, )"(\w+)"'
 ERROR_CODE = r'X\(ERROR_\w+, "([\w-]+)"'
 DOCS = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"), *SOURCE.glob("examples/*/*.md")]
 
@@ -75,11 +77,12 @@ def test_every_option_is_in_its_page_and_its_help(page, glob, at_least):
     [
         ("usher-policy.5", KEY, "src/lib/policy/*.c", 10),
         ("usher-profile.5", KEY, "src/lib/profile/*.c", 14),
+        ("usher-broker.conf.5", BROKER_KEY, "src/lib/broker/broker_keys.c", 15),
         ("usher.1", ERROR_CODE, "src/lib/base/error.h", 21),
         ("usher.1", r'"event", "(\w+)"', "src/usher/**/*.c", 4),
         ("usher-admin.8", r'\] = \{"([\w-]+)"', "src/driver/home/fault.c", 10),
     ],
-    ids=["policy keys", "profile keys", "error codes", "events", "faults"],
+    ids=["policy keys", "profile keys", "broker keys", "error codes", "events", "faults"],
 )
 def test_every_name_is_in_its_page(page, pattern, glob, at_least):
     names = in_source(pattern, glob)
