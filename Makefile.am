@@ -47,6 +47,7 @@ include src/driver/tmp/Makemodule.am
 include src/usher/Makemodule.am
 include src/usher/run/Makemodule.am
 include src/usher/guard/Makemodule.am
+include src/usher/redact/Makemodule.am
 include src/usher/job/Makemodule.am
 include src/usher/stage/Makemodule.am
 include src/admin/Makemodule.am

@@ -17,6 +17,8 @@ static void report_restrictions(const struct plan *plan) {
         report(RECORD_RESTRICTION, "no-push");
     if (plan->confine)
         report(RECORD_RESTRICTION, "confine");
+    if (plan->redact)
+        report(RECORD_RESTRICTION, "redact");
 }
 
 void carry_out_describe(const struct plan *plan, const struct facts *facts, const char *cwd) {
@@ -26,6 +28,8 @@ void carry_out_describe(const struct plan *plan, const struct facts *facts, cons
     report_each(RECORD_ARGUMENT, &plan->argv);
     report_each(RECORD_SECRET, &plan->secrets);
     report_each(RECORD_WRITABLE, &plan->writable);
+    if (facts->brokered.upstream)
+        report(RECORD_UPSTREAM, facts->brokered.upstream);
     report_restrictions(plan);
     for (size_t i = 0; i < plan->env.count; i++) {
         const char *entry = plan->env.items[i];

@@ -1,6 +1,7 @@
 // All that a plan may know about the world.
 #pragma once
 
+#include "driver/brokered.h"
 #include "lib/base/list.h"
 
 #include <sys/types.h>
@@ -11,6 +12,7 @@ struct facts {
     bool may_write_home; // false for an owner who is root, or whose HOME is not their own
     char **environment;
     struct list secrets; // the member's, as NAME=VALUE
+    struct brokered brokered;
     bool (*exists)(const char *path);
     bool (*holds_executable)(const char *folder);
 };

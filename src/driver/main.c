@@ -7,6 +7,7 @@
 #include "driver/home/home.h"
 #include "driver/member_env.h"
 #include "driver/needs.h"
+#include "driver/registration.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
@@ -14,6 +15,7 @@
 #include "lib/base/text.h"
 #include "lib/config/env_file.h"
 #include "lib/protocol/report.h"
+#include "lib/protocol/secrets.h"
 
 #include <linux/keyctl.h>
 #include <sys/syscall.h>
@@ -87,6 +89,9 @@ static bool make_plan(struct launch *it, struct error *error) {
         return false;
     if (!find_program(it, &program, error))
         return false;
+    if (!registration_make(&it->request, &it->profile, &it->facts.brokered, error))
+        return false;
+    settings_point_at_broker(&it->profile, &it->facts, &it->settings);
     if (it->request.is_member)
         member_env_complete(&it->facts, plan_confines(&it->request, &it->settings));
     it->cwd = getcwd(NULL, 0);
@@ -107,6 +112,8 @@ static bool run(struct launch *it, struct error *error) {
     if (!it->settings.program && !home_prepare(&it->target, &it->plan.argv.items[0], error))
         return false;
     if (!needs_provide(&it->plan, &it->facts, error))
+        return false;
+    if (it->plan.redact && !secrets_tell(it->request.channel_fd, &it->plan.hidden, error))
         return false;
     return carry_out(&it->plan, &it->facts, error);
 }

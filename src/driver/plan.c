@@ -33,6 +33,7 @@ static void plan_argv(const struct request *request, const struct settings *sett
         list_add_all(argv, settings->args.items);
         allow_test(request->options.test ? request->options.test : "", &settings->test_args, argv);
     }
+    list_add_all(argv, settings->broker_args.items);
     list_add_all(argv, request->args);
 }
 
@@ -64,6 +65,20 @@ static void lead_path(const struct list *folders, struct list *env) {
     }
 }
 
+// Also those that the run does not get, since the member may have the same value in a file.
+static void find_hidden(const struct request *request, const struct facts *facts,
+                        struct list *hidden) {
+    AUTO_LIST struct list given = {0};
+    list_add_all(&given, facts->environment);
+    for (char **name = request->options.from_files.items; name && *name; name++)
+        if (env_get(&given, *name))
+            list_add(hidden, env_get(&given, *name));
+    for (char **entry = facts->secrets.items; entry && *entry; entry++)
+        list_add(hidden, *entry + strcspn(*entry, "=") + 1);
+    if (facts->brokered.token)
+        list_add(hidden, facts->brokered.token);
+}
+
 static void name_secrets(const struct request *request, const struct facts *facts,
                          struct plan *plan) {
     AUTO_LIST struct list names = {0};
@@ -89,7 +104,9 @@ static bool plan_env(const struct request *request, const struct settings *setti
     change_env(&facts->secrets, request->is_member, &plan->env);
     if (plan->no_push && !no_push_apply(&plan->env, error))
         return false;
+    brokered_prepare(&facts->brokered, &plan->env);
     name_secrets(request, facts, plan);
+    change_env(&settings->broker_env_changes, request->is_member, &plan->env);
     return true;
 }
 
@@ -132,6 +149,9 @@ bool plan_make(const struct request *request, const struct settings *settings,
                struct error *error) {
     plan->no_push = request->options.no_push || settings->no_push;
     plan->confine = plan_confines(request, settings);
+    plan->redact = request->options.redact;
+    if (plan->redact)
+        find_hidden(request, facts, &plan->hidden);
     plan_argv(request, settings, program, &plan->argv);
     if (!plan_env(request, settings, facts, cwd, plan, error))
         return false;

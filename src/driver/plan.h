@@ -9,7 +9,8 @@ struct plan {
     struct list env;
     struct list folders; // to be made 0700 first, where they are missing
     struct list secrets; // names only
-    bool no_push, confine;
+    struct list hidden;  // with `redact`: the values that usher is to hide
+    bool no_push, confine, redact;
     char *usual_tmp;      // TMPDIR, if that is usher's own folder in a member's home; else NULL
     const char *tmp;      // with `confine`
     struct list writable; // with `confine`: the cwd, `tmp` and the rest

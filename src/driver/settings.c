@@ -3,6 +3,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
 #include "lib/base/text.h"
+#include "lib/profile/apis.h"
 #include "lib/protocol/report.h"
 
 #include <inttypes.h>
@@ -19,6 +20,8 @@ static void add_expanded(struct list *to, const struct list *from, const struct 
 }
 
 static bool applies(const struct profile_section *section, const struct facts *facts) {
+    if (section->api)
+        return false;
     if (!section->condition)
         return true;
     AUTO_FREE char *path = expand(section->condition, facts);
@@ -88,4 +91,24 @@ void settings_resolve(const struct profile *profile, const struct facts *facts,
     for (const struct profile_section *section = &profile->top; section; section = section->next)
         if (applies(section, facts))
             apply(section, facts, settings);
+}
+
+static void add_for_broker(struct list *to, const struct list *from, const struct facts *facts) {
+    for (size_t i = 0; i < from->count; i++) {
+        AUTO_FREE char *text =
+            api_fill_in(from->items[i], facts->brokered.url, facts->brokered.token);
+        list_take(to, expand(text, facts));
+    }
+}
+
+void settings_point_at_broker(const struct profile *profile, const struct facts *facts,
+                              struct settings *settings) {
+    const char *api = facts->brokered.api;
+    for (const struct profile_section *section = &profile->top; section; section = section->next) {
+        if (!api || !section->api || !text_is(section->api, api))
+            continue;
+        add_for_broker(&settings->broker_args, &section->args, facts);
+        add_for_broker(&settings->broker_env_changes, &section->unset_env, facts);
+        add_for_broker(&settings->broker_env_changes, &section->set_env, facts);
+    }
 }

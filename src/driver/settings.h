@@ -9,10 +9,15 @@ struct settings {
     bool copy, confine, no_push;
     const char *own_sandbox; // how to do without it; NULL where the harness has none
     struct list args, test_args, no_args_before, state_dirs;
-    struct list env_changes; // in order: NAME=VALUE sets, and NAME removes
-    struct list path_prefix; // only those that hold an executable
+    struct list env_changes;                     // in order: NAME=VALUE sets, and NAME removes
+    struct list path_prefix;                     // only those that hold an executable
+    struct list broker_args, broker_env_changes; // from the [api] that the run uses
 };
 
 // Where a key takes one value, the last section that applies wins.
 void settings_resolve(const struct profile *profile, const struct facts *facts,
                       struct settings *settings);
+
+// Once the broker has answered.
+void settings_point_at_broker(const struct profile *profile, const struct facts *facts,
+                              struct settings *settings);

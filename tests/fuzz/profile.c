@@ -5,6 +5,7 @@
 #include "lib/base/env.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
+#include "lib/profile/apis.h"
 #include "lib/profile/profile.h"
 
 static void check_value(const char *value, bool is_path) {
@@ -15,6 +16,20 @@ static void check_value(const char *value, bool is_path) {
 static void check_values(const struct list *values, bool are_paths) {
     for (size_t i = 0; i < values->count; i++)
         check_value(values->items[i], are_paths);
+}
+
+static void check_for_broker(const struct list *values, bool may_hold_token) {
+    for (size_t i = 0; i < values->count; i++) {
+        AUTO_FREE char *filled = api_fill_in(values->items[i], "http://127.0.0.1:1", "usher-0");
+        check_value(filled, false);
+        REQUIRE(may_hold_token || !api_uses_token(values->items[i]));
+    }
+}
+
+static void check_api(const struct profile_section *section) {
+    REQUIRE(api_variables(section->api) && !section->program && !section->condition);
+    check_for_broker(&section->args, false);
+    check_for_broker(&section->set_env, true);
 }
 
 static void check_section(const struct profile_section *section) {
@@ -34,8 +49,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct profile profile = {0};
     struct error error;
     if (conf_parse("file", (const char *)data, size, profile_take_line, &profile, &error)) {
-        for (const struct profile_section *at = &profile.top; at; at = at->next)
-            check_section(at);
+        for (const struct profile_section *at = &profile.top; at; at = at->next) {
+            if (at->api)
+                check_api(at);
+            else
+                check_section(at);
+        }
     } else {
         REQUIRE(error.code == ERROR_BAD_CONFIG && text_starts(error.message, "file:"));
     }

@@ -65,6 +65,8 @@ complete $launch -l keep-background -d 'Leave background processes after a norma
 complete $launch -l log -rF -d 'Send the output to a file'
 complete $launch -l status-fd -x -d 'Write events to this descriptor'
 complete $launch -l id -x -d 'Name the request in the audit record'
+complete $launch -l broker -x -d 'Reach the model through this upstream of the broker'
+complete $launch -l redact -d 'Hide secrets in the output and the log'
 complete $launch -l no-push -d 'Stop an accidental git push'
 complete $launch -l confine -d 'Allow writes only in the working folders'
 complete $launch -l writable $folders -d 'Allow writes here too'

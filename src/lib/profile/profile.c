@@ -3,8 +3,11 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
 #include "lib/base/text.h"
+#include "lib/profile/apis.h"
 #include "lib/profile/profile_file.h"
 #include "lib/profile/values.h"
+
+#include <ctype.h>
 
 enum scope {
     SECTION, // may be under a condition, and is kept in a struct profile_section
@@ -44,6 +47,7 @@ static const struct key keys[] = {
     {"confine", IN_SECTION(confine), ONCE, value_is_yes_or_no},
     {"no_push", IN_SECTION(no_push), ONCE, value_is_yes_or_no},
     {"own_sandbox", IN_SECTION(own_sandbox), ONCE, value_is_given},
+    {"broker", AT_TOP(broker), ONCE, value_is_upstream},
     {"job_result", AT_TOP(job_result), ONCE, value_is_required_or_optional},
     {"test_arg", IN_SECTION(test_args), LINES, value_is_given},
     {"version_arg", AT_TOP(version_args), LINES, value_is_literal},
@@ -69,10 +73,21 @@ static struct profile_section *open_section(struct profile *profile) {
     return profile->last ? profile->last : &profile->top;
 }
 
+static bool check_under_api(const struct conf_line *line, struct error *error) {
+    static char *const allowed[] = {"arg", "set_env", "unset_env", NULL};
+    if (!env_matches(allowed, line->key))
+        return conf_refuse(error, "%s cannot be under [api]; move it to the top", line->key);
+    if (!text_is(line->key, "set_env") && api_uses_token(line->value))
+        return conf_refuse(error, "every account can read arguments; give the token by set_env");
+    return true;
+}
+
 static bool take_key(struct profile *profile, const struct conf_line *line, struct error *error) {
     const struct key *key = find_key(line->key);
     if (!key)
         return conf_refuse(error, "unknown key '%s'; see the keys in usher-profile(5)", line->key);
+    if (open_section(profile)->api && !check_under_api(line, error))
+        return false;
     if (key->scope == TOP && profile->last)
         return conf_refuse(error, "%s cannot be under a condition; move it to the top", line->key);
     if (!key->check(line, error))
@@ -87,24 +102,52 @@ static bool take_key(struct profile *profile, const struct conf_line *line, stru
     return true;
 }
 
-static bool start_section(struct profile *profile, const struct conf_line *line,
-                          struct error *error) {
-    if (!text_is(line->key, "when") && !text_is(line->key, "unless"))
-        return conf_refuse(error, "unknown section; write [when PATH] or [unless PATH]");
-    if (!value_is_path(line, error))
-        return false;
+static struct profile_section *add_section(struct profile *profile) {
     struct profile_section *section = allocated(calloc(1, sizeof *section));
-    section->condition = text_copy(line->value);
-    section->negated = text_is(line->key, "unless");
     open_section(profile)->next = section;
     profile->last = section;
+    return section;
+}
+
+static bool start_api(struct profile *profile, const struct conf_line *line, struct error *error) {
+    AUTO_FREE char *api = text_copy(line->value);
+    for (char *at = api; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    if (!api_variables(api))
+        return conf_refuse(error, "unknown api '%s'; write " API_NAMES, line->value);
+    add_section(profile)->api = text_copy(api);
+    return true;
+}
+
+static bool start_section(struct profile *profile, const struct conf_line *line,
+                          struct error *error) {
+    if (text_is(line->key, "api"))
+        return start_api(profile, line, error);
+    if (!text_is(line->key, "when") && !text_is(line->key, "unless"))
+        return conf_refuse(error,
+                           "unknown section; write [when PATH], [unless PATH] or [api NAME]");
+    if (!value_is_path(line, error))
+        return false;
+    struct profile_section *section = add_section(profile);
+    section->condition = text_copy(line->value);
+    section->negated = text_is(line->key, "unless");
+    return true;
+}
+
+// The stand-ins are not empty, so that the text on their two sides cannot join to a new ${.
+static bool check_marks(const char *value, bool is_under_api, struct error *error) {
+    AUTO_FREE char *rest = is_under_api ? api_fill_in(value, "url", "token") : text_copy(value);
+    AUTO_FREE char *expanded = env_expand(rest, "", "", 0);
+    if (!expanded)
+        return conf_refuse(error, "unknown ${...}; use ${HOME}, ${USER} or ${UID}, and under [api] "
+                                  "also ${BROKER_URL} or ${BROKER_TOKEN}");
     return true;
 }
 
 bool profile_take_line(void *context, const struct conf_line *line, struct error *error) {
-    AUTO_FREE char *expanded = env_expand(line->value, "", "", 0);
-    if (!expanded)
-        return conf_refuse(error, "unknown ${...}; use ${HOME}, ${USER} or ${UID}");
+    bool is_under_api = !line->is_header && open_section(context)->api;
+    if (!check_marks(line->value, is_under_api, error))
+        return false;
     if (line->is_header)
         return start_section(context, line, error);
     return take_key(context, line, error);
@@ -116,6 +159,12 @@ bool profile_load(const char *harness, struct profile *profile, struct error *er
     if (!profile->file)
         return true;
     return conf_read(profile->file, profile_take_line, profile, error);
+}
+
+void profile_list_apis(const struct profile *profile, struct list *apis) {
+    for (const struct profile_section *section = &profile->top; section; section = section->next)
+        if (section->api && !list_has(apis, section->api))
+            list_add(apis, section->api);
 }
 
 static void clear_fields(void *holder, enum scope scope) {
@@ -135,6 +184,7 @@ void profile_clear(struct profile *profile) {
         profile->top.next = section->next;
         clear_fields(section, SECTION);
         free(section->condition);
+        free(section->api);
         free(section);
     }
     clear_fields(&profile->top, SECTION);

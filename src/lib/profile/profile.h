@@ -3,11 +3,12 @@
 
 #include "lib/config/conf.h"
 
-// The keys at the top of the file, or those under one [when PATH] or [unless PATH].
+// The keys at the top of the file, or those under one [when PATH], [unless PATH] or [api NAME].
 struct profile_section {
     struct profile_section *next;
-    char *condition; // the PATH; NULL at the top
+    char *condition; // the PATH, or NULL
     bool negated;    // [unless]
+    char *api;       // the NAME, or NULL
     char *program;
     char *provision;         // link or copy, in any letter case
     char *confine, *no_push; // yes or no, in any letter case
@@ -23,6 +24,7 @@ struct profile {
     struct list version_args;   // empty where the profile does not say how to ask for the version
     char *job_result;           // required or optional, in any letter case
     struct list required_files; // inside the harness's tree
+    char *broker;               // the upstream for a run that names none
     char *npm_package;
     struct list npm_programs; // in pairs: an architecture or "any", then a path in node_modules
     char *npm_entry;          // NULL where those paths are files, not trees
@@ -35,5 +37,8 @@ MUST_CHECK bool profile_load(const char *harness, struct profile *profile, struc
 
 // The conf_handler behind profile_load.
 bool profile_take_line(void *context, const struct conf_line *line, struct error *error);
+
+// Adds the apis that the harness can be pointed at.
+void profile_list_apis(const struct profile *profile, struct list *apis);
 
 void profile_clear(struct profile *profile);

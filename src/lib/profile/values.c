@@ -48,6 +48,13 @@ bool value_is_assignment(const struct conf_line *line, struct error *error) {
     return true;
 }
 
+bool value_is_upstream(const struct conf_line *line, struct error *error) {
+    if (!name_is_harness(line->value))
+        return conf_refuse(error, "%s cannot be '%s'; name one [upstream] of broker.conf",
+                           line->key, line->value);
+    return true;
+}
+
 static bool check_choice(const struct conf_line *line, const char *one, const char *other,
                          struct error *error) {
     if (strcasecmp(line->value, one) != 0 && strcasecmp(line->value, other) != 0)

@@ -11,6 +11,7 @@ value_check value_is_path;       // absolute, or below ${HOME}
 value_check value_is_path_entry; // the same, with no colon
 value_check value_is_inner_path; // relative, and never leading up
 value_check value_is_assignment; // NAME=VALUE
+value_check value_is_upstream;
 
 value_check value_is_yes_or_no;
 value_check value_is_link_or_copy;

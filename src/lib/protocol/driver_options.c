@@ -19,6 +19,10 @@ static const struct option {
 } table[] = {
     {"--cwd=", "run", TEXT, FIELD(cwd)},
     {"--test=", "run", TEXT, FIELD(test)},
+    {"--id=", "run", TEXT, FIELD(id)},
+    {"--broker=", "run", TEXT, FIELD(broker)},
+    {"--token-is-optional", "run", FLAG, FIELD(token_is_optional)},
+    {"--redact", "run", FLAG, FIELD(redact)},
     {"--no-push", "run", FLAG, FIELD(no_push)},
     {"--confine", "run", FLAG, FIELD(confine)},
     {"--writable=", "run", TEXTS, FIELD(writable)},

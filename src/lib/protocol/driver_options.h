@@ -7,9 +7,12 @@
 // All zeros asks for nothing.
 struct driver_options {
     // For the actions run and plan.
-    const char *cwd;  // NULL to stay
-    const char *test; // the command that `usher job` will test with, or NULL
-    bool no_push, confine;
+    const char *cwd;        // NULL to stay
+    const char *test;       // the command that `usher job` will test with, or NULL
+    const char *id;         // the request's, or NULL
+    const char *broker;     // an upstream's name, or NULL
+    bool token_is_optional; // a harness that cannot use that upstream still runs
+    bool no_push, confine, redact;
     struct list writable;
     struct list from_files; // the names that came from --env-file
     // For the action provision.

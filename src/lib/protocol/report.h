@@ -22,6 +22,7 @@ enum record_kind {
     RECORD_SECRET = 's',
     RECORD_RESTRICTION = 'r',
     RECORD_WRITABLE = 'w',
+    RECORD_UPSTREAM = 'b',
 };
 
 void report_to(int fd);

@@ -12,7 +12,15 @@ static bool announce(struct guard *guard) {
     if (guard->streams.terminal.wanted)
         job_control_sync(&guard->streams.terminal, &guard->child);
     events_started(guard->machine.harness, account, guard->launch->harness);
+    if (!streams_hear_secrets(&guard->streams, guard->child.channel, &guard->fault))
+        return false;
     return streams_show_pty(&guard->streams, &guard->fault);
+}
+
+static bool drain(struct guard *guard) {
+    bool heard = streams_hear_secrets(&guard->streams, guard->child.channel, &guard->fault);
+    bool finished = streams_finish(&guard->streams, &guard->fault);
+    return heard && finished;
 }
 
 static void pass_on(const struct guard *guard, const struct action *action) {
@@ -62,7 +70,7 @@ static enum event_kind carry_out(struct guard *guard, const struct action *actio
         shutdown(guard->child.control, SHUT_WR);
         break;
     case ACTION_DRAIN:
-        return streams_finish(&guard->streams, &guard->fault) ? EVENT_NONE : EVENT_FAULT;
+        return drain(guard) ? EVENT_NONE : EVENT_FAULT;
     case ACTION_FINISH:
         guard->verdict = action->verdict;
         break;

@@ -15,6 +15,7 @@ enum {
 enum watched {
     KEEPER,
     DRIVER,
+    SECRETS,
     SIGNALS,
     CALLER,
     RELAYS,
@@ -115,6 +116,8 @@ static void watch(const struct guard *guard, bool dozing, struct pollfd fds[WATC
         fds[KEEPER].events = 0;
         fds[DRIVER].events = 0;
     }
+    if (guard->streams.awaits_secrets && guard->machine.phase == PHASE_STARTING)
+        fds[SECRETS].fd = guard->child.channel;
     fds[SIGNALS].fd = guard->signals.fd;
     fds[CALLER] = guard->caller;
     fds[EVENTS] = backlog_watch(events_backlog());
@@ -130,9 +133,16 @@ static long long next_deadline(const struct guard *guard) {
     return waiting_earlier(guard->machine.deadline, guard->streams.terminal.look_again);
 }
 
+static void hear_secrets(struct guard *guard) {
+    if (!streams_hear_secrets(&guard->streams, guard->child.channel, &guard->fault))
+        tell(guard, EVENT_FAULT);
+}
+
 static void serve(struct guard *guard, const struct pollfd fds[WATCHED]) {
     backlog_push(events_backlog());
     backlog_push(&guard->notices);
+    if (fds[SECRETS].revents)
+        hear_secrets(guard);
     if (!streams_serve(&guard->streams, &fds[PIPES], &guard->fault))
         tell(guard, EVENT_FAULT);
     if (guard->machine.phase < PHASE_DRAINING && (fds[KEEPER].revents || fds[DRIVER].revents))

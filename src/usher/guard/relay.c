@@ -33,14 +33,27 @@ static ssize_t splice_chunk(const struct relay *relay) {
     }
 }
 
-static ssize_t copy_chunk(const struct relay *relay, char *bytes) {
+static bool pass_on(struct relay *relay, const char *bytes, size_t size) {
+    struct redactor *redactor = &relay->redactor;
+    if (!redactor->patterns)
+        return write_all(relay->to, bytes, size);
+    redactor_add(redactor, bytes, size);
+    return write_all(relay->to, redactor->output, redactor->output_size);
+}
+
+static ssize_t copy_chunk(struct relay *relay, char *bytes) {
     ssize_t size = read(relay->from, bytes, CHUNK);
     if (size <= 0)
         return size;
     size_t kept = relay->undo_crlf ? undo_crlf(bytes, (size_t)size) : (size_t)size;
-    bool written = write_all(relay->to, bytes, kept);
+    bool written = pass_on(relay, bytes, kept);
     // After a hang-up the pty is still emptied, so that the harness can end without blocking.
     return written || relay->from_pty ? size : -1;
+}
+
+static void note_failure(struct relay *relay) {
+    if (errno != EPIPE && errno != ECONNRESET && !relay->from_pty)
+        relay->failure = errno;
 }
 
 // The number of bytes moved; 0 at the end; -1 if a pty had none after all.
@@ -50,8 +63,7 @@ static ssize_t move_chunk(struct relay *relay, char *bytes) {
     relay->busy = false;
     if (size >= 0 || errno == EAGAIN)
         return size;
-    if (errno != EPIPE && errno != ECONNRESET && !relay->from_pty)
-        relay->failure = errno;
+    note_failure(relay);
     return 0;
 }
 
@@ -91,11 +103,21 @@ static bool relay_once(struct relay *relay, char *bytes) {
     return has_output && move_chunk(relay, bytes) != 0;
 }
 
+// What could have begun a secret, and did not.
+static void release_held(struct relay *relay) {
+    struct redactor *redactor = &relay->redactor;
+    redactor_finish(redactor);
+    if (!relay->failure && !write_all(relay->to, redactor->output, redactor->output_size))
+        note_failure(relay);
+    redactor_clear(redactor);
+}
+
 static void *run_relay(void *argument) {
     struct relay *relay = argument;
     char bytes[CHUNK];
     while (relay_once(relay, bytes))
         continue;
+    release_held(relay);
     // The harness's next write now gives SIGPIPE, as it would have without usher.
     if (!relay->from_pty)
         close(relay->from);
@@ -118,7 +140,8 @@ bool relay_start(struct relay *relay) {
     struct stat target;
     // Only between pipes: elsewhere splice holds the pipe's lock while it waits for the reader, and
     // a harness that waits for that lock cannot be killed.
-    relay->splices = !relay->from_pty && fstat(relay->to, &target) == 0 && S_ISFIFO(target.st_mode);
+    bool needs_bytes = relay->from_pty || relay->redactor.patterns;
+    relay->splices = !needs_bytes && fstat(relay->to, &target) == 0 && S_ISFIFO(target.st_mode);
     return relay_start_thread(run_relay, relay);
 }
 

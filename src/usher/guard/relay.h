@@ -2,6 +2,8 @@
 // descriptor may block and must stay as it is: a slow reader then holds up nothing else.
 #pragma once
 
+#include "usher/redact/redactor.h"
+
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -13,7 +15,8 @@ struct relay {
     int done;   // an eventfd that the relay adds one to as it ends
     atomic_bool undo_crlf; // the caller's terminal will add the CRs again
     atomic_bool busy;
-    atomic_int failure; // the errno that lost output; a reader that left is no failure
+    atomic_int failure;       // the errno that lost output; a reader that left is no failure
+    struct redactor redactor; // unused while it has no patterns
     bool splices;
     bool idle; // it has no thread yet: many runs write nothing to one stream, or to both
 };

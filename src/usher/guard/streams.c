@@ -61,6 +61,7 @@ static int route_input(struct streams *streams, bool for_member, bool keep_backg
 bool streams_open(struct streams *streams, const struct launch *launch,
                   const struct guard_options *options, struct error *error) {
     streams->finish = streams->done = -1;
+    streams->awaits_secrets = launch->driver_options.redact;
     if (!terminal_open(&streams->terminal, options->log >= 0, error))
         return false;
     streams->stdio[0] = route_input(streams, launch->member != NULL, options->keep_background);
@@ -70,7 +71,22 @@ bool streams_open(struct streams *streams, const struct launch *launch,
     return true;
 }
 
+bool streams_hear_secrets(struct streams *streams, int channel, struct error *error) {
+    if (!streams->awaits_secrets)
+        return true;
+    secrets_hear(channel, &streams->secrets);
+    if (streams->secrets.state == SECRETS_GARBLED)
+        return error_set(error, ERROR_SYSTEM,
+                         "cannot learn from the driver what to redact; run usher check");
+    if (streams->secrets.state == SECRETS_TOLD) {
+        streams->patterns = patterns_make(&streams->secrets.values);
+        streams->awaits_secrets = false;
+    }
+    return true;
+}
+
 static bool start(struct streams *streams, struct relay *relay, struct error *error) {
+    relay->redactor.patterns = streams->patterns;
     relay->finish = streams->finish;
     relay->done = streams->done;
     if (!relay_start(relay))
@@ -113,7 +129,7 @@ bool streams_hand_over(struct streams *streams, struct error *error) {
 void streams_watch(const struct streams *streams, struct pollfd fds[STREAMS_WATCHED]) {
     for (size_t i = 0; i < COUNT(streams->pipes); i++, fds += 2) {
         fds[0] = fds[1] = (struct pollfd){.fd = -1};
-        if (streams->pipes[i].idle)
+        if (streams->pipes[i].idle && !streams->awaits_secrets)
             relay_watch(&streams->pipes[i], fds);
     }
 }
@@ -134,7 +150,7 @@ bool streams_serve(struct streams *streams, const struct pollfd fds[STREAMS_WATC
 }
 
 bool streams_show_pty(struct streams *streams, struct error *error) {
-    if (streams->terminal.master < 0 || streams->shows_pty)
+    if (streams->terminal.master < 0 || streams->shows_pty || streams->awaits_secrets)
         return true;
     streams->shows_pty = true;
     return start(streams, &streams->terminal.relay, error);

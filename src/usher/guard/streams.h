@@ -1,6 +1,7 @@
 // The harness's stdin, stdout and stderr in a guarded run.
 #pragma once
 
+#include "lib/protocol/secrets.h"
 #include "usher/guard/guard.h"
 #include "usher/guard/input.h"
 #include "usher/guard/terminal.h"
@@ -14,6 +15,9 @@ struct streams {
     int finish, done; // shared by the relays: see relay.h
     int running;      // relays that have started and not ended
     bool shows_pty;
+    bool awaits_secrets; // under --redact, no relay starts until the driver has told them
+    struct secrets secrets;
+    const struct patterns *patterns; // made from them
 };
 
 MUST_CHECK bool streams_open(struct streams *streams, const struct launch *launch,
@@ -21,6 +25,9 @@ MUST_CHECK bool streams_open(struct streams *streams, const struct launch *launc
 
 // Once the child has its descriptors: lets go of usher's copies, and gets ready to relay.
 MUST_CHECK bool streams_hand_over(struct streams *streams, struct error *error);
+
+// Takes what the driver has told of the secrets. Call it before a relay may have to start.
+MUST_CHECK bool streams_hear_secrets(struct streams *streams, int channel, struct error *error);
 
 // Fills in entries for poll, and after it starts the relay of each pipe that has work.
 enum {

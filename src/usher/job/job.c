@@ -54,10 +54,22 @@ static const char *result_of(const struct step *step, bool passed) {
     return passed ? "passed" : "failed";
 }
 
+// The tests lose the keys that the harness lost, though a shell can use no token. What is run aside
+// is not redacted: it is never relayed, and a mask in it would become part of a command.
+static void adapt_to_shell(const struct job *job, const struct step *step,
+                           struct driver_options *options) {
+    if (!options->broker)
+        options->broker = job->profile.broker;
+    options->token_is_optional = true;
+    if (step->is_aside)
+        options->redact = false;
+}
+
 static bool run_shell(struct job *job, struct step *step, char **args, struct error *error) {
     struct launch launch = job->options.launch;
     launch.harness = "shell";
     launch.args = args;
+    adapt_to_shell(job, step, &launch.driver_options);
     launch.variables = (struct list){0};
     // What passes only because the harness's profile says so is not asked of the shell.
     for (char **name = job->options.launch.variables.items; name && *name; name++)

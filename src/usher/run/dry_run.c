@@ -14,6 +14,7 @@ enum {
 
 struct shown_plan {
     const char *account, *cwd, *program;
+    const char *upstream; // NULL for none
     struct list argv, kept, dropped, secrets, restrictions, writable;
 };
 
@@ -39,6 +40,8 @@ static char *plan_as_json(const struct shown_plan *plan) {
     json_object_set_new(object, "env", env);
     json_object_set_new(object, "restrictions", json_from_list(&plan->restrictions));
     json_object_set_new(object, "writable", json_from_list(&plan->writable));
+    if (plan->upstream)
+        json_object_set_new(object, "broker", json_from_text(plan->upstream));
     return json_to_line(object);
 }
 
@@ -73,6 +76,8 @@ static char *plan_as_text(const struct shown_plan *plan) {
         print_row(out, "under", NULL, &plan->restrictions);
     if (plan->writable.count > 0)
         print_row(out, "writable", NULL, &plan->writable);
+    if (plan->upstream)
+        print_row(out, "broker", plan->upstream, NULL);
     fclose(out);
     return allocated(text);
 }
@@ -88,7 +93,8 @@ bool dry_run(const struct run_options *options, struct error *error) {
         return false;
     struct shown_plan plan = {.account = records_find(&records, RECORD_ACCOUNT),
                               .cwd = records_find(&records, RECORD_CWD),
-                              .program = records_find(&records, RECORD_PROGRAM)};
+                              .program = records_find(&records, RECORD_PROGRAM),
+                              .upstream = records_find(&records, RECORD_UPSTREAM)};
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);
     records_collect(&records, RECORD_SECRET, &plan.secrets);

@@ -28,6 +28,8 @@ static const char help[] =
     "      --log FILE          append the harness's stdout and stderr to FILE\n"
     "      --status-fd FD      write events to FD, as JSON lines\n"
     "      --id TEXT           a request id for the audit line and the events\n"
+    "      --broker UPSTREAM   reach the model through usher-broker, with no key in the run\n"
+    "      --redact            show secrets in the output and the log as ****\n"
     "      --no-push           stop an accidental git push\n"
     "      --confine           allow writes only in the cwd, TMPDIR and the harness's state\n"
     "      --writable DIR      confine, and allow writes in DIR too\n"

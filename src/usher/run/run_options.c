@@ -31,6 +31,8 @@ enum {
     OPTION_NO_PUSH,
     OPTION_CONFINE,
     OPTION_WRITABLE,
+    OPTION_BROKER,
+    OPTION_REDACT,
     OPTION_STAGED, // this and the rest: one command's alone
     OPTION_TEST,
     OPTION_DIR,
@@ -56,6 +58,8 @@ static const struct option names[] = {
     {"no-push", no_argument, NULL, OPTION_NO_PUSH},
     {"confine", no_argument, NULL, OPTION_CONFINE},
     {"writable", required_argument, NULL, OPTION_WRITABLE},
+    {"broker", required_argument, NULL, OPTION_BROKER},
+    {"redact", no_argument, NULL, OPTION_REDACT},
     {"staged", required_argument, NULL, OPTION_STAGED},
     {"test", required_argument, NULL, OPTION_TEST},
     {"dir", required_argument, NULL, OPTION_DIR},
@@ -106,6 +110,17 @@ static bool take_id(const char *word, struct launch *launch, struct error *error
     if (strlen(word) > MAX_REQUEST_ID)
         return misuse(error, "--id is over %d bytes; shorten it", MAX_REQUEST_ID);
     launch->id = word;
+    launch->driver_options.id = word;
+    return true;
+}
+
+static bool take_upstream(const char *name, struct driver_options *options, struct error *error) {
+    if (options->broker)
+        return misuse(error, "--broker is given twice; name one upstream");
+    if (!name_is_harness(name))
+        return misuse(error, "'%.80s' cannot be an upstream; give a name that usher budget shows",
+                      name);
+    options->broker = name;
     return true;
 }
 
@@ -124,6 +139,10 @@ static bool take_guard_option(int option, struct parse *parse, struct error *err
     case OPTION_LOG:
         parse->needs_guard = "--log";
         parse->options->log = optarg;
+        return true;
+    case OPTION_REDACT:
+        parse->needs_guard = "--redact";
+        parse->options->launch.driver_options.redact = true;
         return true;
     case OPTION_STATUS_FD:
         parse->needs_guard = "--status-fd";
@@ -201,6 +220,8 @@ static bool take_run_option(int option, struct parse *parse, struct error *error
     case OPTION_ENV_FILE:
         list_add(&options->env_files, optarg);
         return true;
+    case OPTION_BROKER:
+        return take_upstream(optarg, &options->launch.driver_options, error);
     case OPTION_ID:
         return take_id(optarg, &options->launch, error);
     default:

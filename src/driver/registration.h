@@ -1,0 +1,12 @@
+// Asks the broker for the run's address and token. They last as long as this process, which goes on
+// to be the harness.
+#pragma once
+
+#include "driver/facts.h"
+#include "driver/request.h"
+#include "lib/profile/profile.h"
+
+// Does nothing where neither the policy, the caller nor the profile names an upstream. A dry run
+// asks too, but holds nothing.
+MUST_CHECK bool registration_make(const struct request *request, const struct profile *profile,
+                                  struct brokered *brokered, struct error *error);
