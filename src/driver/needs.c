@@ -74,10 +74,11 @@ void needs_foresee(struct plan *plan) {
 // A file in the home that a profile asks about is the harness's own, such as ~/.claude.json.
 static void survey_conditions(const struct profile *profile, const struct facts *facts) {
     for (const struct profile_section *it = profile->top.next; it; it = it->next) {
+        if (!it->condition || !text_starts(it->condition, "${HOME}/"))
+            continue;
         AUTO_FREE char *path =
             allocated(env_expand(it->condition, facts->home, facts->user, facts->uid));
-        if (text_starts(it->condition, "${HOME}/"))
-            survey_file(path);
+        survey_file(path);
     }
 }
 

@@ -9,7 +9,6 @@ enum escaping {
     ESCAPING_URL,
     ESCAPING_JSON,
     ESCAPING_JSON_TWICE, // a tool prints JSON, and the harness puts that in a string of its own
-    ESCAPING_COUNT
 };
 
 enum {

@@ -20,7 +20,6 @@ struct comparison {
     const struct window *window;
     struct escaped text;
     const unsigned char *wanted; // the rest of the pattern
-    bool met_escapable;          // if not, every other way to read the output ends the same
 };
 
 static enum outcome unless_cut_short(int given) {
@@ -47,7 +46,6 @@ static enum outcome take_character(struct comparison *it, unsigned code) {
 }
 
 static enum outcome take_escapable(struct comparison *it) {
-    it->met_escapable = true;
     if (*it->wanted == '\n') {
         it->wanted++;
         return take_line_end(&it->text);
@@ -87,7 +85,6 @@ static bool could_go_on(const struct escaped *text, unsigned char wanted) {
 static bool skip_wrapping(struct comparison *it) {
     if (it->text.at == it->text.end || escapes_spare(*it->text.at))
         return true;
-    it->met_escapable = true;
     struct escaped after = it->text;
     enum outcome outcome = take_line_end(&after);
     if (outcome == DIFFERS || !could_go_on(&after, *it->wanted))
@@ -108,18 +105,35 @@ static enum outcome compare(struct comparison *it, bool may_be_wrapped) {
     return outcome;
 }
 
+// Gives the end of what it has read.
+static const unsigned char *try_reading(const struct pattern *pattern, const struct window *window,
+                                        struct escaped text, struct match *match) {
+    struct comparison it = {.window = window, .text = text, .wanted = pattern->text};
+    enum outcome outcome = compare(&it, pattern->is_base64);
+    if (outcome == CUT_SHORT)
+        match->is_open = true;
+    if (outcome == SAME)
+        match->length = MAX(match->length, (size_t)(it.text.at - text.at));
+    return it.text.at;
+}
+
+// Another way to read the output ends the same, unless the plain one has met an escape of its kind.
 static void try_pattern(const struct pattern *pattern, const struct window *window,
                         const unsigned char *at, struct match *match) {
-    for (enum escaping escaping = ESCAPING_NONE; escaping < ESCAPING_COUNT; escaping++) {
-        struct comparison it = {
-            .window = window, .text = {at, window->end, escaping}, .wanted = pattern->text};
-        enum outcome outcome = compare(&it, pattern->is_base64);
-        if (outcome == CUT_SHORT)
-            match->is_open = true;
-        if (outcome == SAME)
-            match->length = MAX(match->length, (size_t)(it.text.at - at));
-        if (!it.met_escapable)
-            return;
+    const unsigned char *end = window->end;
+    const unsigned char *read =
+        try_reading(pattern, window, (struct escaped){at, end, ESCAPING_NONE}, match);
+    bool may_be_url = false;
+    bool may_be_json = false;
+    for (const unsigned char *each = at; each < read; each++) {
+        may_be_url |= *each == '%' || *each == '+';
+        may_be_json |= *each == '\\';
+    }
+    if (may_be_url)
+        try_reading(pattern, window, (struct escaped){at, end, ESCAPING_URL}, match);
+    if (may_be_json) {
+        try_reading(pattern, window, (struct escaped){at, end, ESCAPING_JSON}, match);
+        try_reading(pattern, window, (struct escaped){at, end, ESCAPING_JSON_TWICE}, match);
     }
 }
 

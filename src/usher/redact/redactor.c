@@ -30,14 +30,22 @@ static void mask(struct redactor *it, size_t from, size_t length) {
     it->done = MAX(it->done, from + length);
 }
 
-// Nearly all output is dealt with here. Gives the last byte, at the latest.
-static size_t find_opening(const struct redactor *it, size_t at) {
+static unsigned opens(const struct patterns *patterns, const unsigned char *at) {
+    return patterns->openings[at[0]][at[1]];
+}
+
+// Nearly all output is dealt with here, four places to a branch. Gives the last byte at the latest.
+static size_t find_opening(const struct redactor *it, size_t from) {
     const struct patterns *patterns = it->patterns;
-    const unsigned char *input = it->input;
-    size_t last = it->size - 1;
-    while (at < last && !patterns->openings[input[at]][input[at + 1]])
+    const unsigned char *at = it->input + from;
+    const unsigned char *last = it->input + it->size - 1;
+    for (; last - at >= 4; at += 4)
+        if (opens(patterns, at) | opens(patterns, at + 1) | opens(patterns, at + 2) |
+            opens(patterns, at + 3))
+            break;
+    while (at < last && !opens(patterns, at))
         at++;
-    return at;
+    return (size_t)(at - it->input);
 }
 
 static void scan(struct redactor *it, bool is_end) {

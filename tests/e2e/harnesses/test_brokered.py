@@ -1,0 +1,163 @@
+"""The real CLIs through the broker, to a mock upstream over TLS."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import brokering
+import recipes
+import world
+from upstream import KINDS, MockUpstream
+from world import USHER, write
+
+# Each one's api, and the arguments of a headless turn up to the prompt.
+CLIS = {
+    "claude": ("anthropic", "--allowedTools Bash -p"),
+    "codex": ("openai", "exec --skip-git-repo-check --sandbox danger-full-access -c model=gpt-5"),
+    "opencode": ("anthropic", "run -m anthropic/claude-sonnet-4-5"),
+    "gemini": ("gemini", "-m gemini-2.5-flash --yolo -p"),
+    "grok": ("openai", "--always-approve -p"),
+}
+QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "GEMINI_CLI_TRUST_WORKSPACE": "true",
+}
+KEYS = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "XAI_API_KEY", "GEMINI_API_KEY"]
+# The tool call of a turn. It stays until the test has looked at the run's memory.
+TOOL = "id -un >made; env >seen; touch waiting; until [ -e go ]; do sleep 0.05; done"
+
+
+@pytest.fixture(scope="module")
+def upstream():
+    server = MockUpstream()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def broker(upstream):
+    upstream.forget()
+    with brokering.Broker(upstream.url, upstream.key, upstream.ca_file) as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=CLIS)
+def cli(request):
+    world.sh(f"usher install {request.param} {recipes.NPM}/bin/{request.param}")
+    return request.param
+
+
+def point_the_home_elsewhere(member, url):
+    """Settings of the member's own, which would each lead a CLI past the broker."""
+    claude = {"env": {"ANTHROPIC_BASE_URL": url}}
+    codex = f'model_provider="own"\n[model_providers.own]\nname="own"\nbase_url="{url}/v1"\n'
+    opencode = {"provider": {"anthropic": {"options": {"baseURL": url, "apiKey": "own"}}}}
+    gemini = {"security": {"auth": {"selectedType": "oauth-personal"}}}
+    for path, text in (
+        ("project/.claude/settings.json", json.dumps(claude)),
+        (".codex/config.toml", codex),
+        (".config/opencode/opencode.json", json.dumps(opencode)),
+        (".gemini/settings.json", json.dumps(gemini)),
+    ):
+        write(f"/home/{member}/{path}", text, owner=member)
+
+
+def start_turn(cli, member, prompt, env=None):
+    api, args = CLIS[cli]
+    env = {**QUIET, **(env or {})}
+    write(f"/home/{member}/project/tool", TOOL, owner=member)
+    world.policy(world.POLICY + f"pass_env = {' '.join([*QUIET, *KEYS])}\n")
+    options = ["-u", member, "-C", "project", "--broker", api, "--timeout", "5m"]
+    return world.spawn([USHER, "run", *options, cli, *args.split(), prompt], env=env)
+
+
+def resident_memory(pid):
+    """What the process has written, a mapping at a time."""
+    smaps = Path(f"/proc/{pid}/smaps").read_text()
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(f"/proc/{pid}/pagemap", "rb", 0) as map:
+        for start, end, dirty in re.findall(
+            r"^(\w+)-(\w+) r.*?^Anonymous: +(\d+)", smaps, re.M | re.S
+        ):
+            if int(dirty):
+                yield from present_pages(memory, map, int(start, 16) // 4096, int(end, 16) // 4096)
+
+
+def present_pages(memory, pagemap, first, end):
+    """Runs of them, since a CLI reserves gigabytes that it never touches."""
+    pagemap.seek(first * 8)
+    flags = pagemap.read((end - first) * 8)[7::8]
+    for run in re.finditer(rb"[\x80-\xff]+", flags):
+        memory.seek((first + run.start()) * 4096)
+        try:
+            yield memory.read(len(run[0]) * 4096)
+        except OSError:
+            continue  # unmapped since
+
+
+def found_in_memory(member, *texts):
+    found = set()
+    for pid in world.processes(member):
+        try:
+            for part in resident_memory(pid):
+                found |= {text for text in texts if text.encode() in part}
+        except (FileNotFoundError, ProcessLookupError):
+            continue  # one of the tool's sleeps
+    return found
+
+
+def assert_in_no_file(text):
+    found = world.run(["grep", "-rlF", "-D", "skip", text, "/home", "/tmp"], user="root")
+    assert (found.returncode, found.stdout) == (1, ""), found.stderr
+
+
+def ledger_totals():
+    rows = brokering.usage()
+    return {kind: sum(row[kind] for row in rows) for kind in KINDS}
+
+
+def test_a_tool_turn_as_two_members(cli, broker, upstream, mock):
+    """The real key is left in pass_env, and bob's own settings name another server."""
+    api = CLIS[cli][0]
+    left = {name: upstream.key for name in KEYS if name.lower().startswith(api)}
+    if api == "openai":
+        left["XAI_API_KEY"] = upstream.key
+    point_the_home_elsewhere("bob", mock.url)
+    for member in world.MEMBERS:
+        project = Path(f"/home/{member}/project")
+        run = start_turn(cli, member, "RUN<<sh tool>>", left)
+        world.eventually(lambda: run.poll() is not None or (project / "waiting").exists(), cli, 300)
+        in_memory = found_in_memory(member, upstream.key, "RUN<<sh tool>>")
+        write(project / "go", "")
+        said = "".join(run.communicate(timeout=300))
+        assert run.returncode == 0 and "RESULT: " in said, said + broker.log()
+        assert (project / "made").read_text() == f"{member}\n"
+        assert in_memory == {"RUN<<sh tool>>"} and upstream.key not in said
+    assert_in_no_file(upstream.key)
+    assert mock.requests() == []
+    assert {request["status"] for request in upstream.requests()} == {200}
+    world.eventually(lambda: not broker.workers(), "the last rows")
+    assert ledger_totals() == upstream.totals() and upstream.totals()["cache_read"] > 0
+    assert [row["member"] for row in brokering.usage() if row["output"]] in (
+        ["alice", "bob"],
+        ["bob", "alice"],
+    )
+
+
+def test_a_key_that_the_upstream_echoes_reaches_nobody(cli, broker, upstream):
+    run = start_turn(cli, "alice", "STATUS[400] ECHO_KEY")
+    said = "".join(run.communicate(timeout=300))
+    assert "Incorrect API key provided" in said and upstream.key not in said, said
+    assert_in_no_file(upstream.key)
+
+
+def test_a_spent_budget_is_shown_and_not_retried(cli, broker, upstream):
+    brokering.budgets("-u", "alice", CLIS[cli][0], "$0/day")
+    run = start_turn(cli, "alice", "Hello")
+    said = "".join(run.communicate(timeout=300))
+    assert re.search("alice.s budget of .* is spent", said), said
+    assert upstream.requests() == []
+    # A CLI may ask once more, for a title. One that retried would keep its user waiting.
+    assert 1 <= len([row for row in broker.rows(1) if row["model"]]) <= 2, broker.rows()

@@ -1,0 +1,217 @@
+"""A run's side of the broker: what it gets, what it loses, and when it is refused."""
+
+import json
+import socket
+import subprocess
+
+import pytest
+
+import brokering
+import world
+from upstream import MockUpstream
+from world import ETC, PROBE, USHER, assert_refused, probed, usher, variables, write
+
+APIS = """
+[api anthropic]
+set_env = URL=${BROKER_URL}
+set_env = TOKEN=${BROKER_TOKEN}
+[api gemini]
+"""
+# One model call, as a harness that can be pointed at anthropic makes it.
+CALL = """import json, os, urllib.request
+body = {"model": "claude-test", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+headers = {"x-api-key": os.environ["TOKEN"], "anthropic-version": "2023-06-01"}
+call = urllib.request.Request(os.environ["URL"] + "/v1/messages", json.dumps(body).encode(), headers)
+print(json.load(urllib.request.urlopen(call))["content"][0]["text"])
+"""
+ASK = ["client", "-c", "python3 /run/call.py"]
+LEFT = {"ANTHROPIC_API_KEY": "left-behind", "ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}
+OTHERS = {"OPENAI_API_KEY": "of-another-api"}
+
+
+@pytest.fixture(scope="module")
+def upstream():
+    server = MockUpstream()
+    yield server
+    server.close()
+
+
+@pytest.fixture(autouse=True)
+def broker(clean_slate, upstream):
+    world.policy(world.POLICY + "pass_env = ANTHROPIC_* OPENAI_* TOKEN NO_PROXY no_proxy http_*\n")
+    world.profile("client", f"program = /bin/sh\n{APIS}")
+    world.profile("probe", f"program = {PROBE}\n{APIS}")
+    write("/run/call.py", CALL)
+    upstream.forget()
+    with brokering.Broker(upstream.url, upstream.key, upstream.ca_file) as running:
+        yield running
+
+
+def brokered(*args, upstream="anthropic", command="run", **options):
+    return usher(command, "-u", "alice", "--broker", upstream, *args, **options)
+
+
+def error_code(*args):
+    result = usher("run", "--status-fd", "2", *args)
+    assert (result.returncode, result.stdout) == (125, ""), result.stderr
+    return json.loads(result.stderr.splitlines()[0])["code"]
+
+
+def as_bob(*argv):
+    return world.run(argv, user="bob")
+
+
+def test_a_member_an_owner_exec_a_job_and_a_staged_launch_are_each_served(broker, upstream):
+    owner = [USHER, "run", "--broker", "anthropic"]
+    said = [
+        brokered("--id", "guarded", *ASK).stdout,
+        brokered("--id", "exec", "--exec", *ASK).stdout,
+        brokered("--id", "confined", "--confine", "-C", "/tmp", *ASK).stdout,
+        json.loads(brokered("--id", "job", *ASK, command="job").stdout)["summary"] + "\n",
+        world.run(["sh", "-c", brokered("--id", "staged", *ASK, command="stage").stdout]).stdout,
+        as_bob(*owner, "--id", "owner", *ASK).stdout,
+        as_bob(*owner, "--id", "guarded owner", "--guard", *ASK).stdout,
+    ]
+    assert said == ["ok\n"] * 7
+    broker.rows(7)
+    for label in ("guarded", "exec", "confined", "job", "staged", "owner", "guarded owner"):
+        (row,) = brokering.usage("--id", label)
+        assert (row["member"], row["requests"]) == ("bob" if "owner" in label else "alice", 1)
+    assert [request["headers"]["x-api-key"] for request in upstream.requests()] == [
+        upstream.key
+    ] * 7
+
+
+def test_the_profiles_upstream_serves_the_wrapper(broker):
+    world.profile("stored", f"broker = anthropic\n{APIS}")
+    world.sh("usher install stored /bin/dash; usher provision -u bob stored")
+    assert as_bob("/home/bob/.local/bin/stored", *ASK[1:]).stdout == "ok\n"
+    assert_refused(brokered("stored", upstream="openai"), "[api openai]")
+    broker.stop()
+    assert_refused(as_bob("/home/bob/.local/bin/stored", "-c", "true"), "cannot reach the broker")
+
+
+def test_the_run_loses_its_apis_keys_from_every_source_and_the_token_comes_last():
+    write(ETC / "secrets/alice.env", "ANTHROPIC_AUTH_TOKEN=old\nURL=old\nOWN=kept\n", 0o600)
+    write("/run/more.env", "ANTHROPIC_CUSTOM_HEADERS=x-api-key: old\n")
+    world.profile("probe", f"program = {PROBE}\nset_env = CLAUDE_CODE_OAUTH_TOKEN=old\n{APIS}")
+    launch = ["--env-file", "/run/more.env", "-e", "TOKEN=old", "probe"]
+    before = probed(usher("run", "-u", "alice", *launch, env={**LEFT, **OTHERS}))
+    after = probed(brokered(*launch, env={**LEFT, **OTHERS}))
+    lost = {*LEFT, "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_OAUTH_TOKEN"}
+    assert set(variables(before)) - set(variables(after)) == lost
+    assert (variables(before)["TOKEN"], variables(before)["URL"]) == ("old", "old")
+    assert variables(after)["TOKEN"].startswith("usher-")
+    assert variables(after)["URL"].startswith("http://127.0.0.1:")
+    assert after["fds"] == before["fds"]
+
+
+@pytest.mark.parametrize(
+    "given,upper,lower",
+    [
+        ({}, "", ""),
+        ({"no_proxy": ".corp"}, ".corp,", ".corp,"),
+        ({"NO_PROXY": "a", "no_proxy": "b"}, "a,", "b,"),
+    ],
+)
+def test_the_token_never_goes_through_a_proxy(given, upper, lower):
+    script = 'echo "$NO_PROXY $no_proxy"; python3 /run/call.py'
+    result = brokered("client", "-c", script, env={"http_proxy": "http://127.0.0.1:9", **given})
+    assert result.stdout == f"{upper}127.0.0.1,localhost {lower}127.0.0.1,localhost\nok\n"
+
+
+def test_a_no_proxy_of_everything_stays_so():
+    assert variables(probed(brokered("probe", env={"NO_PROXY": "*"})))["no_proxy"] == "*"
+
+
+@pytest.mark.parametrize("how", ["--guard", "--exec", "--keep-background"])
+def test_the_address_closes_when_the_harness_ends(how):
+    argv = [USHER, "run", "-u", "alice", "--broker=anthropic", how, "client", "-c"]
+    script = "sleep 600 </dev/null >/dev/null 2>&1 & echo $URL; read line"
+    run = world.spawn([*argv, script], stdin=subprocess.PIPE)
+    address = ("127.0.0.1", int(run.stdout.readline().rpartition(":")[2]))
+
+    def is_closed():
+        with socket.socket() as client:
+            return client.connect_ex(address) != 0
+
+    assert not is_closed()
+    run.communicate("\n")
+    world.eventually(is_closed, "the end of the listener")
+
+
+def test_redact_hides_the_token_and_a_key_that_the_run_lost():
+    write(ETC / "secrets/alice.env", "ANTHROPIC_API_KEY=left-behind\n", 0o600)
+    result = brokered("--redact", "client", "-c", "echo $TOKEN left-behind")
+    assert result.stdout == "**** ****\n"
+
+
+@pytest.mark.parametrize("by_profile", [False, True])
+def test_a_jobs_tests_get_neither_the_key_nor_a_token(by_profile):
+    if by_profile:
+        world.profile("client", f"program = /bin/sh\nbroker = anthropic\n{APIS}")
+    test = 'test "$OPENAI_API_KEY" && test -z "$ANTHROPIC_API_KEY$TOKEN"'
+    options = ["--test", test] + ([] if by_profile else ["--broker=anthropic"])
+    result = usher("job", "-u", "alice", *options, *ASK, env={**LEFT, **OTHERS})
+    assert json.loads(result.stdout)["test"]["result"] == "passed", result.stderr
+
+
+def test_a_dry_run_shows_the_upstream_and_holds_nothing(broker):
+    world.profile(
+        "probe", f"program = {PROBE}\narg = own\n{APIS}[api openai]\narg = ${{BROKER_URL}}"
+    )
+    plan = json.loads(brokered("-n", "--json", "probe", env=LEFT).stdout)
+    assert plan["broker"] == "anthropic" and "TOKEN" in plan["env"]["kept"]
+    assert set(LEFT) <= set(plan["env"]["dropped"])
+    shown = brokered("-n", "probe", "given", upstream="openai").stdout
+    assert f"{PROBE} own http://127.0.0.1:PORT given\n" in shown and "\nbroker   openai\n" in shown
+    assert "broker" not in json.loads(usher("run", "-u", "alice", "-n", "--json", "probe").stdout)
+    assert_refused(brokered("-n", "shell"), "does not know")
+
+
+def test_a_broker_that_is_down_or_refuses_fails_the_launch(broker):
+    launch = ["-u", "alice", "--broker"]
+    assert error_code(*launch, "elsewhere", "probe") == "broker-refused"
+    assert error_code(*launch, "openai", "probe") == "broker-refused"
+    assert error_code(*launch, "anthropic", "shell", "-c", "echo ran") == "broker-refused"
+    assert_refused(usher("run", "--broker=anthropic", "probe", user="owner"), "owner")
+    broker.stop()
+    assert error_code(*launch, "anthropic", "probe") == "broker-unavailable"
+    assert_refused(brokered("--exec", "probe", env=LEFT), "start usher-broker")
+    assert_refused(brokered("probe", command="job"), "start usher-broker")
+
+
+@pytest.mark.parametrize("call,cause", [("bind", "cannot listen"), ("pidfd_open", "pidfd_open")])
+def test_a_rule_that_denies_what_registering_needs(call, cause):
+    world.policy(world.POLICY + f"deny_syscalls = {call}\n")
+    assert_refused(brokered("probe"), cause)
+
+
+@pytest.mark.parametrize(
+    "options", [["--broker="], ["--broker=../x"], ["--broker=a", "--broker=b"]]
+)
+def test_a_bad_name(options):
+    assert error_code("-u", "alice", *options, "probe") == "usage"
+
+
+@pytest.mark.parametrize(
+    "text,cause",
+    [
+        ("[api mistral]", "write anthropic, openai or gemini"),
+        ("[api openai]\narg = --key=${BROKER_TOKEN}", "every account can read arguments"),
+        ("[api openai]\nstate_dir = /x", "state_dir cannot be under [api]"),
+        ("[api openai]\nset_env = A=${BROKER_PORT}", "unknown ${...}"),
+        ("[api openai]\n[when /x${BROKER_URL}]", "unknown ${...}"),
+        ("set_env = A=${BROKER_TOKEN}", "under [api]"),
+        ("broker = one two", "name one [upstream]"),
+    ],
+)
+def test_a_bad_profile(text, cause):
+    world.profile("probe", f"program = {PROBE}\n{text}\n")
+    assert_refused(brokered("probe"), "probe.conf:", cause)
+
+
+def test_a_profile_as_an_editor_may_save_it():
+    text = f"\ufeffprogram = /bin/sh\n{APIS}".replace("api anthropic", " API  Anthropic ")
+    world.profile("client", text.replace("\n", " \r\n\r\n"))
+    assert brokered(*ASK).stdout == "ok\n"
