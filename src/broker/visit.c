@@ -48,6 +48,9 @@ void visit_turn_away(const struct visit *visit) {
 
 static bool read_request(struct visit *visit, const char **ask, struct error *error) {
     json_int_t version = 0;
+    // First, or a member's many subordinate uids could each keep processes waiting.
+    if (!gate_find_account(visit->peer.uid, &visit->account, error))
+        return false;
     if (!message_receive(visit->socket, &visit->message, error))
         return false;
     json_unpack(visit->message.request, "{s:I, s:s}", "version", &version, "ask", ask);
@@ -55,7 +58,7 @@ static bool read_request(struct visit *visit, const char **ask, struct error *er
         return error_set(error, ERROR_BROKER_REFUSED,
                          "the broker does not speak this request's version; install the same "
                          "release of usher and usher-broker, and restart the broker");
-    return gate_find_account(visit->peer.uid, &visit->account, error);
+    return true;
 }
 
 static void serve_registration(struct visit *visit) {

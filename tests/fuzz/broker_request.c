@@ -12,7 +12,7 @@ static void check_outline(const struct api *api, const char *body, size_t size) 
     json_auto_t *whole = json_loadb(body, size, flags, NULL);
     if (!json_is_object(whole))
         return;
-    json_auto_t *outline = outline_parse(body, size);
+    json_auto_t *outline = outline_parse(api, body, size);
     REQUIRE(outline && json_object_size(outline) == json_object_size(whole));
     // A type that only starts like a known one may be long, and no provider would take it.
     const char *stored = fields_survey(api, whole).stored;

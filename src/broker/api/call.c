@@ -102,7 +102,7 @@ static bool read_most_output(const struct api *api, json_t *body, struct call *c
 
 bool call_inspect(const struct api *api, const char *body, size_t size, struct call *call,
                   struct error *error) {
-    json_auto_t *outline = outline_parse(body, size);
+    json_auto_t *outline = outline_parse(api, body, size);
     if (!outline)
         return refuse(error,
                       "the body is not a JSON object, has a name twice or has over %d values; "

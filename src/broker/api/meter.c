@@ -21,7 +21,7 @@ static void take_piece(struct meter *meter) {
     if (delta)
         meter->written += piece->size - (size_t)(delta - piece->data);
     if (meter->progress != USAGE_FINAL && find(piece, "\"usage")) {
-        json_auto_t *event = outline_parse(piece->data, piece->size);
+        json_auto_t *event = outline_parse(meter->api, piece->data, piece->size);
         enum progress progress = meter->api->read_usage(event, &meter->tokens);
         meter->progress = MAX(meter->progress, progress);
     }

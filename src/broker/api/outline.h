@@ -1,8 +1,9 @@
-// JSON without its long texts. They are most of a body, and the broker has no use for them, so
-// leaving them out before jansson reads the rest saves most of its time and memory.
+// JSON without its long texts, and without the objects that hold a tool's own data. They are most
+// of a body and the broker has no use for them, so leaving them out before jansson reads the rest
+// saves most of its time and memory.
 #pragma once
 
-#include <jansson.h>
+#include "broker/api/api.h"
 
 enum {
     OUTLINE_LONGEST_TEXT = 128, // as written; a longer value becomes "". Names are kept whole
@@ -10,6 +11,6 @@ enum {
     OUTLINE_MOST_BYTES = 16 * 1024 * 1024,
 };
 
-// NULL unless it is an object within those limits, with no name twice in any object. Every number
-// in it is a real.
-json_t *outline_parse(const char *text, size_t size);
+// NULL unless the outline is an object within those limits, with no name twice in any object. Every
+// number in it is a real.
+json_t *outline_parse(const struct api *api, const char *text, size_t size);

@@ -1,5 +1,5 @@
-// SQLite's GROUP BY sorts every row first. One pass, with the sums in a tree, is several times
-// faster and needs memory only for the groups.
+// SQLite's GROUP BY sorts every row first. One pass, with an aggregate function that keeps the sums
+// in a tree, is several times faster and needs memory only for the groups.
 #include "broker/ledger/sums.h"
 
 #include "broker/ledger/entry.h"
@@ -12,8 +12,12 @@
 
 #define MOST_GROUPS 100000
 
+// The arguments of add_row.
 enum column {
-    COLUMN_KEY,
+    COLUMN_DAY,
+    COLUMN_NAME,
+    COLUMN_RUN,
+    COLUMN_REQUEST_ID,
     COLUMN_TIME,
     COLUMN_INPUT,
     COLUMN_OUTPUT,
@@ -21,16 +25,24 @@ enum column {
     COLUMN_CACHE_WRITE,
     COLUMN_COST,
     COLUMN_OUTCOME,
+    COLUMN_COUNT
 };
 
-#define SELECT_BY(key)                                                                             \
-    "SELECT " key ", time, input, output, cache_read, cache_write, ifnull(cost, -1), outcome "     \
+#define SELECT_BY(day, name, run, request_id)                                                      \
+    "SELECT add_row(" day ", " name ", " run ", " request_id ", "                                  \
+    "time, input, output, cache_read, cache_write, cost, outcome) "                                \
     "FROM requests WHERE time >= ?1 AND (?2 IS NULL OR request_id = ?2) "                          \
     "AND (?3 = 0 OR uid = ?3 OR upstream IN (SELECT value FROM json_each(?4))) "                   \
     "AND (?5 IS NULL OR member IN (SELECT value FROM json_each(?5)))"
 
+// What a grouping does not use is 0 or NULL.
+struct key {
+    long long day;
+    char *name, *run, *request_id;
+};
+
 struct group {
-    const char *key; // points just past the struct
+    struct key key; // first, so that the tree can take a group for its key
     time_t first;
     long long requests, refused, estimated, unpriced;
     long long input, output, cache_read, cache_write, cost;
@@ -40,38 +52,48 @@ struct groups {
     void *tree;
     struct group **all;
     size_t count;
+    struct group *latest;
+    bool are_too_many;
 };
 
-static json_t *text_or_null(const char *text) {
-    return json_from_text(text && *text ? text : NULL);
-}
-
 static json_t *label_member(const struct group *group) {
-    return json_pack("{s:o}", "member", text_or_null(group->key));
+    return json_pack("{s:o}", "member", json_from_text(group->key.name));
 }
 
 static json_t *label_model(const struct group *group) {
-    return json_pack("{s:o}", "model", text_or_null(group->key));
+    return json_pack("{s:o}", "model", json_from_text(group->key.name));
 }
 
 static json_t *label_day(const struct group *group) {
     return json_pack("{s:o}", "day", json_from_time(group->first, "%F"));
 }
 
-// A member chooses both ids, so a run is never mixed with another member's of the same ids. Only
-// the request id can have a colon in it.
 static json_t *label_run(const struct group *group) {
-    AUTO_FREE char *key = text_copy(group->key);
-    char *request_id = key;
-    const char *member = strsep(&request_id, ":");
-    const char *run = strsep(&request_id, ":");
-    return json_pack("{s:o, s:o, s:o, s:o}", "run", text_or_null(run), "member",
-                     text_or_null(member), "id", text_or_null(request_id), "time",
+    const struct key *key = &group->key;
+    return json_pack("{s:o, s:o, s:o, s:o}", "run", json_from_text(key->run), "member",
+                     json_from_text(key->name), "id", json_from_text(key->request_id), "time",
                      json_from_time(group->first, "%FT%TZ"));
 }
 
-static int compare_keys(const void *one, const void *other) {
-    return strcmp(((const struct group *)one)->key, ((const struct group *)other)->key);
+static int compare_numbers(long long one, long long other) {
+    return (one > other) - (one < other);
+}
+
+static int compare_texts(const char *one, const char *other) {
+    return one && other ? strcmp(one, other) : compare_numbers(one != NULL, other != NULL);
+}
+
+static int compare_keys(const void *first, const void *second) {
+    const struct key *one = first;
+    const struct key *other = second;
+    int order = compare_numbers(one->day, other->day);
+    if (order == 0)
+        order = compare_texts(one->run, other->run);
+    if (order == 0)
+        order = compare_texts(one->name, other->name);
+    if (order == 0)
+        order = compare_texts(one->request_id, other->request_id);
+    return order;
 }
 
 static int order_by_key(const void *one, const void *other) {
@@ -79,73 +101,105 @@ static int order_by_key(const void *one, const void *other) {
 }
 
 static int order_by_time(const void *one, const void *other) {
-    time_t first = (*(struct group *const *)one)->first;
-    time_t second = (*(struct group *const *)other)->first;
-    return first == second ? order_by_key(one, other) : (first > second) - (first < second);
+    int order = compare_numbers((*(struct group *const *)one)->first,
+                                (*(struct group *const *)other)->first);
+    return order != 0 ? order : order_by_key(one, other);
 }
 
+// A member chooses a run's ids, so its key has the member too.
 static const struct grouping {
     const char *name, *sql;
     json_t *(*label)(const struct group *);
     int (*order)(const void *, const void *);
 } groupings[] = {
-    {"member", SELECT_BY("member"), label_member, order_by_key},
-    {"model", SELECT_BY("model"), label_model, order_by_key},
-    {"day", SELECT_BY("time / 86400"), label_day, order_by_time},
-    {"run", SELECT_BY("member || ':' || ifnull(run, '') || ':' || ifnull(request_id, '')"),
-     label_run, order_by_time},
+    {"member", SELECT_BY("0", "member", "NULL", "NULL"), label_member, order_by_key},
+    {"model", SELECT_BY("0", "model", "NULL", "NULL"), label_model, order_by_key},
+    {"day", SELECT_BY("time / 86400", "NULL", "NULL", "NULL"), label_day, order_by_key},
+    {"run", SELECT_BY("0", "member", "run", "request_id"), label_run, order_by_time},
 };
 
-// NULL if it would be one too many.
-static struct group *group_of(struct groups *groups, sqlite3_stmt *row) {
-    const struct group wanted = {.key = database_text(row, COLUMN_KEY)};
-    struct group **found = tfind(&wanted, &groups->tree, compare_keys);
-    if (found)
-        return *found;
-    if (groups->count == MOST_GROUPS)
-        return NULL;
-    size_t key_size = strlen(wanted.key) + 1;
-    struct group *group = allocated(calloc(1, sizeof *group + key_size));
-    group->key = memcpy(group + 1, wanted.key, key_size);
-    group->first = sqlite3_column_int64(row, COLUMN_TIME);
+static char *copy_unless_null(const char *text) {
+    return text ? text_copy(text) : NULL;
+}
+
+static struct group *add_group(struct groups *groups, const struct key *key, time_t first) {
+    struct group *group = allocated(calloc(1, sizeof *group));
+    group->key = (struct key){key->day, copy_unless_null(key->name), copy_unless_null(key->run),
+                              copy_unless_null(key->request_id)};
+    group->first = first;
     allocated(tsearch(group, &groups->tree, compare_keys));
     groups->all[groups->count++] = group;
     return group;
 }
 
-static void add_row(struct group *group, sqlite3_stmt *row) {
-    const char *outcome = database_text(row, COLUMN_OUTCOME);
-    long long cost = sqlite3_column_int64(row, COLUMN_COST);
-    if (text_is(outcome, OUTCOME_REFUSED))
+static void free_group(void *context) {
+    struct group *group = context;
+    free(group->key.name);
+    free(group->key.run);
+    free(group->key.request_id);
+    free(group);
+}
+
+// NULL if it would be one too many.
+static struct group *group_of(struct groups *groups, sqlite3_value **row) {
+    const struct key key = {
+        .day = sqlite3_value_int64(row[COLUMN_DAY]),
+        .name = (char *)sqlite3_value_text(row[COLUMN_NAME]),
+        .run = (char *)sqlite3_value_text(row[COLUMN_RUN]),
+        .request_id = (char *)sqlite3_value_text(row[COLUMN_REQUEST_ID]),
+    };
+    if (groups->latest && compare_keys(&key, groups->latest) == 0)
+        return groups->latest;
+    struct group **found = tfind(&key, &groups->tree, compare_keys);
+    if (found)
+        return *found;
+    if (groups->count == MOST_GROUPS)
+        return NULL;
+    return add_group(groups, &key, sqlite3_value_int64(row[COLUMN_TIME]));
+}
+
+static void add_to_group(struct group *group, sqlite3_value **row) {
+    const char *outcome = (const char *)sqlite3_value_text(row[COLUMN_OUTCOME]);
+    if (compare_texts(outcome, OUTCOME_REFUSED) == 0)
         group->refused++;
     else
         group->requests++;
-    if (text_is(outcome, OUTCOME_ESTIMATED))
+    if (compare_texts(outcome, OUTCOME_ESTIMATED) == 0)
         group->estimated++;
-    if (cost < 0)
+    if (sqlite3_value_type(row[COLUMN_COST]) == SQLITE_NULL)
         group->unpriced++;
-    else
-        group->cost += cost;
-    group->input += sqlite3_column_int64(row, COLUMN_INPUT);
-    group->output += sqlite3_column_int64(row, COLUMN_OUTPUT);
-    group->cache_read += sqlite3_column_int64(row, COLUMN_CACHE_READ);
-    group->cache_write += sqlite3_column_int64(row, COLUMN_CACHE_WRITE);
+    group->cost += sqlite3_value_int64(row[COLUMN_COST]);
+    group->input += sqlite3_value_int64(row[COLUMN_INPUT]);
+    group->output += sqlite3_value_int64(row[COLUMN_OUTPUT]);
+    group->cache_read += sqlite3_value_int64(row[COLUMN_CACHE_READ]);
+    group->cache_write += sqlite3_value_int64(row[COLUMN_CACHE_WRITE]);
+}
+
+static void add_row(sqlite3_context *context, int count, sqlite3_value **row) {
+    struct groups *groups = sqlite3_user_data(context);
+    (void)count;
+    groups->latest = group_of(groups, row);
+    if (groups->latest) {
+        add_to_group(groups->latest, row);
+    } else {
+        groups->are_too_many = true;
+        sqlite3_result_error_toobig(context); // which ends the pass
+    }
 }
 
 static bool gather(struct database *ledger, const char *sql, const struct question *question,
                    struct groups *groups, struct error *error) {
     database_begin_reading(ledger);
-    sqlite3_stmt *rows =
+    if (!ledger->has_failed)
+        sqlite3_create_function(ledger->handle, "add_row", COLUMN_COUNT, SQLITE_UTF8, groups, NULL,
+                                add_row, sqlite3_result_null);
+    sqlite3_stmt *pass =
         DATABASE_QUERY(ledger, sql, NUMBER(question->since), TEXT(question->request_id),
                        NUMBER(question->reader), TEXT(question->managed), TEXT(question->members));
-    while (database_next(ledger, rows)) {
-        struct group *group = group_of(groups, rows);
-        if (!group)
-            return error_set(error, ERROR_USAGE,
-                             "the answer has over %d lines; narrow it with --since or -u",
-                             MOST_GROUPS);
-        add_row(group, rows);
-    }
+    database_next(ledger, pass);
+    if (groups->are_too_many)
+        return error_set(error, ERROR_USAGE,
+                         "the answer has over %d lines; narrow it with --since or -u", MOST_GROUPS);
     return database_end(ledger, error);
 }
 
@@ -180,7 +234,7 @@ json_t *sums_find(const struct question *question, struct error *error) {
     entry_tidy(&ledger);
     bool gathered = gather(&ledger, grouping->sql, question, &groups, error);
     json_t *rows = gathered ? groups_as_json(&groups, grouping) : NULL;
-    tdestroy(groups.tree, free);
+    tdestroy(groups.tree, free_group);
     free(groups.all);
     return rows;
 }

@@ -56,6 +56,17 @@ def test_usage_is_grouped_and_narrowed(used):
         assert column(usage(*options), "member") == members, options
 
 
+def test_an_answer_has_only_so_many_lines(broker):
+    broker.sql("DROP TRIGGER add_to_spent")  # for speed
+    broker.sql(
+        """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
+        INSERT INTO requests
+        SELECT i, 1, 'm', i, NULL, 'u', NULL, 1, 0, 0, 0, 0, 200, 'exact' FROM n"""
+    )
+    world.assert_refused(world.usher("usage", "--by", "run", user="root"), "100000 lines")
+    assert column(usage(), "input") == [100001]
+
+
 def test_who_reads_which_rows(used):
     for user, members in [("alice", ["alice"]), ("stranger", []), ("chat", ["alice", "bob"])]:
         assert column(usage(user=user), "member") == members

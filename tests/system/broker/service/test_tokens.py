@@ -75,6 +75,11 @@ def test_a_stranger_gets_the_same_answer_for_any_upstream(broker):
     assert known.answer["message"].replace("openai", "nothing") == unknown.answer["message"]
 
 
+def test_a_uid_with_no_account_is_refused(broker):
+    result = world.run(["setpriv", "--reuid=4321", world.USHER, "usage"], user="root")
+    world.assert_refused(result, "no account '4321'")
+
+
 def pidfd_of_child(listener):
     pid = os.fork()
     if pid == 0:

@@ -86,6 +86,13 @@ TEST(a_long_text_hides_nothing) {
     assert_false(accepts(&api_anthropic, as_value));
 }
 
+TEST(a_tools_data_hides_nothing) {
+    assert_false(accepts(&api_anthropic, "'input':{'a':{'b':'{'}},'container':'c','z':{'y':'}'}"));
+    assert_false(accepts(&api_anthropic, "'input':{/*{*/},'container':'c','z':{/*}*/}"));
+    assert_false(accepts(&api_anthropic, "'input':{'a':{}"));
+    assert_true(accepts(&api_anthropic, "'input' : {'a':[true,false,null,-1.5E+3]}"));
+}
+
 TEST(a_body_that_could_be_read_in_two_ways_is_refused) {
     static const char *const ambiguous[] = {
         "'model':'dear'",      "'Model':'dear'", "'max_tokens':1,'maxTokens':9",
@@ -142,6 +149,7 @@ int main(void) {
         cmocka_unit_test(every_stored_object_is_refused),
         cmocka_unit_test(the_same_names_are_free_in_texts_and_in_a_tools_data),
         cmocka_unit_test(a_long_text_hides_nothing),
+        cmocka_unit_test(a_tools_data_hides_nothing),
         cmocka_unit_test(a_body_that_could_be_read_in_two_ways_is_refused),
         cmocka_unit_test(a_model_has_a_plain_name),
         cmocka_unit_test(the_most_that_a_call_can_use),
