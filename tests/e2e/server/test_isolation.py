@@ -1,6 +1,7 @@
 """docs/isolation.md: with all three steps on nothing leaks, and with one off its leak shows."""
 
 import json
+import shlex
 from contextlib import contextmanager
 
 import pytest
@@ -286,3 +287,60 @@ class TestFileNames:
             found = self.seen_by_bob(backend)
         folders = sorted(SHARED_FOLDERS.split())
         assert found == [f"{at}/secret-{name}" for at in folders for name in ("alice", "chat")]
+
+
+class TestBroker:
+    """Its package and its hardened unit, with all three steps on."""
+
+    UPSTREAM = """\
+import signal, sys
+sys.path.append("/usr/src/usher/tests/lib")
+from scripted_upstream import ScriptedUpstream
+print(ScriptedUpstream().server_port, flush=True)
+signal.pause()
+"""
+    CONFIG = """\
+[upstream team]
+api = anthropic
+url = http://localhost:{port}
+key_file = /etc/usher/keys/team
+members = %chat-members
+managers = chat
+"""
+    PROFILE = """\
+program = /bin/sh
+[api anthropic]
+set_env = URL=${BROKER_URL}
+set_env = TOKEN=${BROKER_TOKEN}
+"""
+    # Prints the status of one call, and of a second one when the file `go` appears.
+    HARNESS = r"""call() {
+    printf '%s\r\n' 'POST /v1/messages HTTP/1.0' "x-api-key: $TOKEN" 'content-length: 15' '' \
+        '{"model":"m"}' | nc 127.0.0.1 ${URL##*:} | sed -n '1s/[^ ]* \(...\).*/\1/p'
+}
+call; until [ -e go ]; do sleep 0.2; done; call"""
+
+    def test_a_run_lasts_through_a_restart_and_the_ledger_through_a_purge(self, server, backend):
+        state = "systemctl show --value -p UnitFileState -p ActiveState usher-broker"
+        assert server.sh(state).split() == ["inactive", "enabled"]
+        upstream = backend.start(f"python3 -ISB -c {shlex.quote(self.UPSTREAM)}")
+        port = int(server.sh(f"cat {upstream}.out"))
+        server.write("/etc/usher/broker.conf", self.CONFIG.format(port=port))
+        server.write("/etc/usher/harness.d/client.conf", self.PROFILE)
+        server.sh(
+            """echo sk-made-up-key >/etc/usher/keys/team
+            chgrp usher-broker /etc/usher/keys/team; chmod 640 /etc/usher/keys/team
+            systemctl start usher-broker; usher check"""
+        )
+
+        job = backend.start(
+            f"usher run -u alice --broker team client -c {shlex.quote(self.HARNESS)}"
+        )
+        server.sh("systemctl restart usher-broker; touch /home/alice/go")
+        assert server.eventually(f"grep . {job}.status; cat {job}.out") == "0\n200\n200\n"
+        (row,) = json.loads(backend.sh("usher usage --json"))["usage"]
+        assert (row["member"], row["requests"], row["output"]) == ("alice", 2, 1800)
+
+        assert "the ledger stays" in server.run("dpkg --purge usher-broker").stderr
+        server.eventually("! pgrep -u usher-broker")
+        server.sh("test -s /var/lib/usher-broker/ledger.db; test -s /etc/usher/keys/team")
