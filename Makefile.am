@@ -3,7 +3,7 @@ AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/tests -D_GNU_SOURCE $(FORTIFY)
 	-DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DLOCALSTATEDIR='"$(localstatedir)"' \
 	$(CAPNG_CFLAGS) $(SECCOMP_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) $(BROTLI_CFLAGS) \
-	$(CMOCKA_CFLAGS)
+	$(BROKER_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-nonliteral \
 	-Wstrict-prototypes -Wvla $(WERROR) -fPIE -fno-plt -ffunction-sections -fdata-sections \
 	-fstack-protector-strong -fstack-clash-protection
@@ -25,8 +25,8 @@ EXTRA_DIST = CONTRIBUTING.md LICENSE README.md SECURITY.md
 TESTS = $(check_PROGRAMS)
 
 # Each may use only those after it. The linker takes from them just the files that a program needs.
-LIBRARIES_IN_ORDER = liblaunch.a libstore.a libprofile.a libpolicy.a libkeeper.a libruns.a \
-	libidentity.a liboutput.a libconfig.a libprotocol.a libbase.a
+LIBRARIES_IN_ORDER = liblaunch.a libstore.a libprofile.a libbroker.a libpolicy.a libkeeper.a \
+	libruns.a libidentity.a liboutput.a libconfig.a libprotocol.a libbase.a
 
 include src/lib/base/Makemodule.am
 include src/lib/protocol/Makemodule.am
@@ -36,6 +36,7 @@ include src/lib/identity/Makemodule.am
 include src/lib/runs/Makemodule.am
 include src/lib/keeper/Makemodule.am
 include src/lib/policy/Makemodule.am
+include src/lib/broker/Makemodule.am
 include src/lib/profile/Makemodule.am
 include src/lib/store/Makemodule.am
 include src/lib/launch/Makemodule.am
@@ -49,6 +50,7 @@ include src/driver/tmp/Makemodule.am
 include src/usher/Makemodule.am
 include src/usher/run/Makemodule.am
 include src/usher/guard/Makemodule.am
+include src/usher/redact/Makemodule.am
 include src/usher/job/Makemodule.am
 include src/usher/stage/Makemodule.am
 include src/admin/Makemodule.am
@@ -57,10 +59,13 @@ include src/admin/homes/Makemodule.am
 include src/admin/runs/Makemodule.am
 include src/admin/accounts/Makemodule.am
 include src/admin/check/Makemodule.am
+include src/admin/broker/Makemodule.am
+include src/broker/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
 include docs/Makemodule.am
 include packaging/Makemodule.am
+include packaging/broker/Makemodule.am
 include tests/Makemodule.am
 include tests/fuzz/Makemodule.am
 

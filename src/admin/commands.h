@@ -9,6 +9,8 @@ int command_prune(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_stop(int argc, char **argv);
+int command_usage(int argc, char **argv);
+int command_budget(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_member(int argc, char **argv);
 int command_project(int argc, char **argv);

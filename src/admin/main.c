@@ -13,7 +13,8 @@ static const struct {
     {"check", command_check},         {"verify", command_verify},
     {"provision", command_provision}, {"ps", command_ps},
     {"stop", command_stop},           {"member", command_member},
-    {"project", command_project},
+    {"project", command_project},     {"usage", command_usage},
+    {"budget", command_budget},
 };
 
 int main(int argc, char **argv) {

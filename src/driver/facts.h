@@ -1,6 +1,7 @@
 // All that a plan may know about the world.
 #pragma once
 
+#include "driver/brokered.h"
 #include "lib/base/list.h"
 
 #include <sys/types.h>
@@ -12,6 +13,7 @@ struct facts {
     char **environment;
     struct list secrets;  // the member's, as NAME=VALUE
     struct list projects; // the folders that this account was granted
+    struct brokered brokered;
     bool (*exists)(const char *path);
     bool (*holds_executable)(const char *folder);
 };

@@ -15,6 +15,7 @@ enum {
 
 struct shown_plan {
     const char *account, *cwd, *program;
+    const char *upstream; // NULL for none
     struct list argv, kept, dropped, secrets, restrictions, writable;
     struct member_limits limits;
 };
@@ -52,6 +53,8 @@ static char *plan_as_json(const struct shown_plan *plan) {
     json_object_set_new(object, "restrictions", json_from_list(&plan->restrictions));
     json_object_set_new(object, "writable", json_from_list(&plan->writable));
     json_object_set_new(object, "limits", limits_as_json(&plan->limits));
+    if (plan->upstream)
+        json_object_set_new(object, "broker", json_from_text(plan->upstream));
     return json_to_line(object);
 }
 
@@ -101,6 +104,8 @@ static char *plan_as_text(const struct shown_plan *plan) {
         print_row(out, "writable", NULL, &plan->writable);
     if (plan->limits.cgroup)
         print_limits(out, &plan->limits);
+    if (plan->upstream)
+        print_row(out, "broker", plan->upstream, NULL);
     fclose(out);
     return allocated(text);
 }
@@ -116,7 +121,8 @@ bool dry_run(const struct run_options *options, struct error *error) {
         return false;
     struct shown_plan plan = {.account = records_find(&records, RECORD_ACCOUNT),
                               .cwd = records_find(&records, RECORD_CWD),
-                              .program = records_find(&records, RECORD_PROGRAM)};
+                              .program = records_find(&records, RECORD_PROGRAM),
+                              .upstream = records_find(&records, RECORD_UPSTREAM)};
     plan.limits = usage_read_limits(records_find(&records, RECORD_CGROUP));
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);
