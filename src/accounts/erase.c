@@ -50,7 +50,8 @@ bool erase(struct job *job, struct error *error) {
 bool erase_home(struct job *job, struct error *error) {
     static const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, FD_REPORT};
     AUTO_FREE char *report = text_format("%d", FD_REPORT);
-    char *argv[] = {PATH_DRIVER, "member", "erase", "home", report, "-1", "-1", "-1", "--", NULL};
+    char *argv[] = {PATH_DRIVER, "member", "erase", "home", report, "-1",
+                    "-1",        "",       "",      "-1",   "--",   NULL};
     AUTO_LIST struct list env = {0};
     if (!become_account(&job->member, BECOME_NO_BOUNDING, &env, error))
         return false;

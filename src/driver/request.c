@@ -59,7 +59,9 @@ bool request_parse(int argc, char **argv, struct request *request, struct error 
         return misused(error);
     if (!take_descriptor(argv[6], &request->channel_fd))
         return misused(error);
-    char **options = take_syscalls(argv + 7, request);
+    request->run_id = *argv[7] ? argv[7] : NULL;
+    request->upstream = *argv[8] ? argv[8] : NULL;
+    char **options = take_syscalls(argv + 9, request);
     if (options)
         request->args = driver_options_read(options, argv[2], &request->options);
     if (!request->args)

@@ -32,6 +32,8 @@ bool driver_exec(const struct launch *launch, struct error *error) {
     list_take(&argv, text_format("%d", report));
     list_take(&argv, text_format("%d", launch->secrets));
     list_take(&argv, text_format("%d", launch->channel));
+    list_add(&argv, launch->run);
+    list_add(&argv, launch->protection.broker ? launch->protection.broker : "");
     list_take(&argv, text_format("%d", denied->is_set ? (int)denied->words.count : -1));
     list_add_all(&argv, denied->words.items);
     list_add_all(&argv, launch->request.driver_words);

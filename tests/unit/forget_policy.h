@@ -20,6 +20,7 @@ static inline void forget_rules(struct rule *first, struct section_reader *reade
         free(rule->protection.memory);
         free(rule->protection.cpu);
         free(rule->protection.tasks);
+        free(rule->protection.broker);
         free(rule->place);
         free(rule->path);
         free(rule->enroll_group);

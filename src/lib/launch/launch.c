@@ -46,6 +46,8 @@ static void build_argv(const struct launch *launch, const struct handover *fds, 
         list_take(argv, text_format("%d", fds->report));
         list_add(argv, "-1"); // no secrets
         list_take(argv, text_format("%d", fds->channel));
+        list_add(argv, "");   // no run id
+        list_add(argv, "");   // no [protect]
         list_add(argv, "-1"); // no rule
     }
     driver_options_write(&launch->driver_options, argv);

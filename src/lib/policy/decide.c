@@ -124,6 +124,7 @@ static void fill_in(struct protection *found, const struct protection *next) {
     found->memory = found->memory ? found->memory : next->memory;
     found->cpu = found->cpu ? found->cpu : next->cpu;
     found->tasks = found->tasks ? found->tasks : next->tasks;
+    found->broker = found->broker ? found->broker : next->broker;
 }
 
 // Limits go by uid, so a second name for the member must not be a way round them.

@@ -91,6 +91,7 @@ static const struct key {
      "a size of 1M or more; write one such as 512M, 4G or 1.5 GB"},
     {"cpu", PROTECT(protection.cpu), TEXT, amount_is_cpu, "1% or more; write 200% for two CPUs"},
     {"tasks", PROTECT(protection.tasks), TEXT, amount_is_tasks, "a count; write one such as 2000"},
+    {"broker", PROTECT(protection.broker), TEXT, name_is_harness, "the name of an [upstream]"},
     {"callers", ALLOW(callers), WORDS, is_account_or_group, "accounts and %groups"},
     {"members", ALLOW(members), WORDS, is_account_or_group, "accounts and %groups"},
     {"harnesses", ALLOW(harnesses), WORDS, is_harness_or_any, "names or *"},

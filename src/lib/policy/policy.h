@@ -25,6 +25,7 @@ struct policy_words {
 // What follows a member, whoever calls. Each is as it was written, or NULL: see amounts.h.
 struct protection {
     char *memory, *cpu, *tasks;
+    char *broker; // an upstream's name
 };
 
 // An [allow] section, or a [protect] section, which uses only `members` and `protection`.

@@ -1,15 +1,16 @@
 // How the programs call each other. They ship together, so this is no public interface.
 //
 //   usher-root   MODE MEMBER HARNESS ID "NAME..." [OPTION...] -- [ARG...]
-//   usher-driver ROLE ACTION HARNESS REPORT_FD SECRETS_FD CHANNEL_FD COUNT [CALL...]
-//                [OPTION...] -- [ARG...]
+//   usher-driver ROLE ACTION HARNESS REPORT_FD SECRETS_FD CHANNEL_FD RUN_ID UPSTREAM
+//                COUNT [CALL...] [OPTION...] -- [ARG...]
 //   usher-census CALLER_UID COMMAND -- [RUN_ID...]
 //   usher-accounts CALLER_UID MEMBER -- COMMAND OPERAND
 //
 // MODE is exec, guard or terminal (three ways to run), plan, provision or verify. The NAMEs are the
 // variables that the caller asked to pass. ROLE is member or owner, ACTION is run, plan, provision
-// or verify, and a descriptor of -1 is none. The COUNT CALLs are the rule's deny_syscalls; a COUNT
-// of -1 asks for the default ones. The OPTIONs are in driver_options.h.
+// or verify, and a descriptor of -1 is none. UPSTREAM is the broker's that [protect] names; it and
+// RUN_ID are empty for none. The COUNT CALLs are the rule's deny_syscalls; a COUNT of -1 asks for
+// the default ones. The OPTIONs are in driver_options.h.
 //
 // In the MODE census, usher-root passes MEMBER, which is then the COMMAND, and the words from "--"
 // on to usher-census. COMMAND is list, measure (list, with what each run uses) or term.
@@ -26,7 +27,7 @@
 
 enum {
     ROOT_FIXED_ARGS = 6,
-    DRIVER_FIXED_ARGS = 8,
+    DRIVER_FIXED_ARGS = 10,
     ACCOUNTS_ARGS = 6,
     MAX_REQUEST_ID = 200,
 };

@@ -14,7 +14,7 @@ enum record_kind {
     RECORD_STEP = 'S',        // what usher-root does next, which can hang: ends "stuck while ..."
     RECORD_RUN = 'R',         // the run's id; empty where none starts
     RECORD_CGROUP = 'C',      // the member's cgroup, memory, cpu and tasks: see usage.h
-    RECORD_ROW = 'W',         // from usher-census: see row.h
+    RECORD_ROW = 'T',         // from usher-census: see row.h
     RECORD_PROVISIONED = 'P', // the home was changed
     RECORD_FINDING = 'F',     // what `provision` or `verify` found
     RECORD_EXISTED = 'O',     // an `add` found the member or the project there already

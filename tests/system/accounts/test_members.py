@@ -220,7 +220,7 @@ def test_root_erases_as_the_member_too():
     write("/home/m-ann/kept/file", "root's")
     must("member suspend m-ann", "root")
     assert ask("member", "erase", "m-ann", user="root") == "files-left"
-    erase = [world.DRIVER, "member", "erase", "home", "-1", "-1", "-1", "-1", "--"]
+    erase = [world.DRIVER, "member", "erase", "home", *world.DRIVER_GETS_NOTHING]
     assert_refused(world.run(erase, user="root"), "no member's home")
 
 

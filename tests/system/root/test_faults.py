@@ -148,7 +148,7 @@ def test_no_word_of_the_callers_changes_what_was_authorised(words):
 
 
 def test_the_driver_alone_has_no_privilege():
-    seen = probed(world.run([world.DRIVER, "member", "run", "probe", *["-1"] * 4, "--"]))
+    seen = probed(world.run([world.DRIVER, "member", "run", "probe", *world.DRIVER_GETS_NOTHING]))
     assert seen["status"]["Uid"].split() == [str(pwd.getpwnam("chat").pw_uid)] * 4
 
 

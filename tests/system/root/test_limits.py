@@ -96,7 +96,7 @@ def root_cost(last_words="rule 'last' does not pass UNLISTED"):
 
 
 def driver_cost():
-    count, result = counted(DRIVER, "owner", "plan", "probe", *["-1"] * 4, "--")
+    count, result = counted(DRIVER, "owner", "plan", "probe", *world.DRIVER_GETS_NOTHING)
     assert result.returncode == 0, result.stderr
     return count
 

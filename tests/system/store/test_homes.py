@@ -250,7 +250,7 @@ def test_sigkill_at_any_point_of_provision(tree, copy):
     launched()
     install("v2", tree)
     sh("rm -rf /srv/before; cp -a /home/alice/.local /srv/before; rm /srv/before/bin/tool")
-    driver = [world.DRIVER, "owner", "provision", "tool", *["-1"] * 4, "--"]
+    driver = [world.DRIVER, "owner", "provision", "tool", *world.DRIVER_GETS_NOTHING]
     seen = set()
     sh("rm -r /home/alice/.local; cp -a /srv/before /home/alice/.local")
     for killed in stored.killed_at_each_change(["-u", "alice", "-E", "HOME=/home/alice", *driver]):
