@@ -14,6 +14,7 @@ from find_checks import Finder, Mutant
 PLAN = tomllib.loads(Path("tests/mutation/mutants.toml").read_text())
 HANG_SECONDS = "45"
 TIMED_OUT = 124
+KILLED = 137  # by a mutant that sends kill(-1) as root, which reaches only its own world
 
 
 def run(*argv: str) -> subprocess.CompletedProcess[str]:
@@ -39,9 +40,9 @@ def system_failure(names: tuple[str, ...], keywords: str) -> str | None:
     result = run("scripts/world", "timeout", HANG_SECONDS, *pytest, *files, "-k", selection)
     if failed := re.search(r"^FAILED \S+::(\w+)", result.stdout, re.M):
         return failed[1]
-    if result.returncode not in (0, TIMED_OUT):
+    if result.returncode not in (0, TIMED_OUT, KILLED):
         sys.exit(f"the tests for '{keywords}' did not run:\n{result.stdout}")
-    return "a hang" if result.returncode else None
+    return "a hang or a kill" if result.returncode else None
 
 
 def first_failure(units: tuple[str, ...], names: tuple[str, ...], keywords: str) -> str | None:

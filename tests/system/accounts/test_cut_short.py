@@ -19,6 +19,7 @@ KILL = 0
 CHANGES = (
     "rename link unlink mkdir rmdir mknodat symlink chown fchown fchownat chmod setxattr".split()
 )
+BY_GROUP = enrolled.CHAT.replace("callers = chat", "callers = %chat")
 DECISIVE = {
     "openat": r"/etc/(passwd|group|shadow|sudoers|doas|default/|usher/)|/var/lib/|/proc$",
     "newfstatat": r"/etc/(default/useradd|usher/secrets)$|/home|/srv|/var/lib/usher-accounts$",
@@ -32,6 +33,8 @@ def fail_each_decisive_call(scene, from_start=False):
     calls = scene.calls if from_start else scene.after_lock()
     decisive = [x for x in calls if x.name in DECISIVE and re.match(DECISIVE[x.name], x.path)]
     decisive = [x for x in decisive if x.process == 0 or x.name in ("execve", "dup2")]
+    decisive += [x for x in scene.after_lock() if x.name == "prlimit64" and x.process == 0]
+    decisive += [x for x in calls if x.path.endswith("/.draft") and "erase" in scene.line]
     # The reports of a list, or that a name was there already.
     decisive += [x for x in calls if (x.process, x.name, x.argument) == (0, "write", 3)]
     decisive += [x for x in calls if x.name == "rt_sigprocmask" and x.nth == 1 and x.process == 0]
@@ -50,8 +53,11 @@ def fail_each_decisive_call(scene, from_start=False):
 
 @pytest.mark.parametrize("name", SCENES)
 def test_a_step_that_fails_fails_the_command(name):
-    # By a group, so that finding the rule takes a lookup too.
-    world.policy(enrolled.POLICY.replace("callers = chat", "callers = %chat"))
+    # By groups, so that each search for a rule takes a lookup of its own.
+    sh("groupadd backends; gpasswd -a chat backends")
+    first = "[allow first]\ncallers = %backends\nmembers = bob\n"
+    first += "actions = enroll suspend secrets projects\n"
+    world.policy(first + BY_GROUP)
     fail_each_decisive_call(Scene(SCENES[name]), from_start=name == "add-again")
 
 
@@ -104,6 +110,7 @@ def test_a_step_that_fails_in_the_repeat_of_an_unfinished_add(lines):
     must(lines[0])
     (record,) = ROSTER.glob("*/?-*")
     record.write_text(record.read_text().replace("made", "unfinished"))
+    world.policy(enrolled.CHAT.replace("[allow chat]", "[allow earlier]") + BY_GROUP)
     fail_each_decisive_call(Scene(lines))
 
 
@@ -167,6 +174,7 @@ def test_a_full_disk_under_etc(name):
                 result = usher(*scene.line.split(), input=INPUT)
                 filler.unlink()
                 failures += result.returncode != 0
+                assert name == "secrets" or free > 32 or "no room" in result.stderr
                 assert scene.harm(result) == "", free
             assert 0 < failures < 8
 

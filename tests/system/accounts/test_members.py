@@ -224,6 +224,19 @@ def test_root_erases_as_the_member_too():
     assert_refused(world.run(erase, user="root"), "no member's home")
 
 
+def test_the_driver_gets_only_the_report_pipe_and_must_be_roots():
+    must("member add m-ann")
+    must("member suspend m-ann")
+    script = b"#!/bin/sh\nexec >$HOME/seen; id -un; exec ls /proc/self/fd"
+    with edited(world.DRIVER, lambda _: script):
+        os.chmod(world.DRIVER, 0o775)
+        assert refused("member erase m-ann") == "bad-config"
+        os.chmod(world.DRIVER, 0o755)
+        must("member erase m-ann")
+    # The last is the one through which ls reads the folder.
+    assert Path("/home/m-ann/seen").read_text().split() == ["m-ann", *"01234"]
+
+
 def test_the_list_shows_whom_the_callers_rules_reach():
     must("member add m-ann m-bea m-gone m-left")
     must("member add m-other", "owner")
