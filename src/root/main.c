@@ -46,7 +46,7 @@ static void hold_terminal_signals(int how) {
 static void log_verdict(const struct error *refusal) {
     hold_terminal_signals(SIG_BLOCK);
     watchdog_start(WATCH_SYSLOG);
-    audit_decision(&it.request, &it.caller, &it.member, it.rule, refusal ? "" : it.run, refusal);
+    audit_decision(&it, refusal);
     hold_terminal_signals(SIG_UNBLOCK);
 }
 

@@ -65,7 +65,6 @@ static void filter(const struct request *request, const struct list *words) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const struct account caller = {.name = "chat"}, unresolved;
     AUTO_LIST struct list words = {0};
     struct request request = {0};
     struct error error;
@@ -86,7 +85,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         REQUIRE(*request.member && *request.member != '.' && !strpbrk(request.member, "/\n"));
         filter(&request, &words);
     }
-    audit_decision(&request, &caller, &unresolved, NULL, "", named ? NULL : &error);
+    audit_decision(&(struct launch){.request = request, .caller.name = "chat"},
+                   named ? NULL : &error);
     list_clear(&request.variables);
     return 0;
 }

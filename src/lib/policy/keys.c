@@ -37,11 +37,6 @@ static bool is_action(const char *word) {
     return false;
 }
 
-// For the keys that no launch uses, whose values usher-accounts and `usher check` judge.
-static bool is_given(const char *text) {
-    return *text != '\0';
-}
-
 static bool is_syscall(const char *word) {
     AUTO_FREE char *line = text_format("\n%s\n", word);
     return strstr(SYSCALL_NAMES, line);
@@ -103,11 +98,12 @@ static const struct key {
     {"path", ALLOW(path), TEXT, is_search_path,
      "absolute folders with ':' between them; start each with / or ${HOME}, and use only ${HOME}, "
      "${USER} and ${UID}"},
-    {"enroll_group", ALLOW(enroll_group), TEXT, is_given, "given; name a group"},
-    {"enroll_prefix", ALLOW(enroll_prefix), TEXT, is_given, "given; write one such as m-"},
-    {"enroll_uids", ALLOW(enroll_uids), TEXT, is_given, "given; write FIRST-LAST"},
-    {"project_prefix", ALLOW(project_prefix), TEXT, is_given, "given; write one such as p-"},
-    {"project_root", ALLOW(project_root), TEXT, is_given, "given; name a folder"},
+    // No launch uses these, so usher-accounts and `usher check` judge their values.
+    {"enroll_group", ALLOW(enroll_group), TEXT, NULL, NULL},
+    {"enroll_prefix", ALLOW(enroll_prefix), TEXT, NULL, NULL},
+    {"enroll_uids", ALLOW(enroll_uids), TEXT, NULL, NULL},
+    {"project_prefix", ALLOW(project_prefix), TEXT, NULL, NULL},
+    {"project_root", ALLOW(project_root), TEXT, NULL, NULL},
 };
 
 static bool take_number(struct policy_number *number, int base, const struct conf_line *line,
@@ -129,7 +125,7 @@ static bool take_value(const struct key *key, void *field, const struct conf_lin
         optional->is_set = true;
         return conf_take_words(&optional->words, line, key->is_valid, key->expected, error);
     }
-    if (!key->is_valid(line->value))
+    if (key->is_valid && !key->is_valid(line->value))
         return conf_refuse(error, "%s is not %s", key->name, key->expected);
     if (key->type == TEXT)
         return conf_take_once(field, line, error);

@@ -69,7 +69,7 @@ def test_harnesses_are_needed_only_with_the_actions_that_use_one():
     world.policy(POLICY + "harnesses = shell\n")
     assert_refused(world.run(world.shell("true"), "owner"), "no rule")
     world.policy(CHAT.replace("enroll_prefix = m-", "enroll_prefix ="))
-    assert_refused(usher("member", "list"), "policy.conf:7: enroll_prefix is not given")
+    assert_refused(usher("member", "add", "ann"), "enroll_prefix is not a letter")
 
 
 def test_names_that_cannot_be_new():
