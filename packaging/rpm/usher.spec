@@ -61,6 +61,9 @@ install -d -m 0755 %{buildroot}%{_sysconfdir}/usher/keys
 %check
 %make_build check
 
+%preun
+%{?systemd_preun:%systemd_preun usher-runs.service}
+
 %post broker
 systemd-sysusers usher-broker.conf || :
 %{?systemd_post:%systemd_post usher-broker.service}
@@ -78,9 +81,14 @@ systemd-sysusers usher-broker.conf || :
 %dir %{_libexecdir}/usher
 %attr(0700,root,root) %{_libexecdir}/usher/usher-accounts
 %{_libexecdir}/usher/usher-admin
+%attr(0700,root,root) %{_libexecdir}/usher/usher-census
+# Each run holds a lock on this folder, so whoever could open it could forge one.
+%dir %attr(0700,root,root) %{_libexecdir}/usher/runs
 # Unreadable, so that it starts non-dumpable and a member cannot trace it.
 %attr(0711,root,root) %{_libexecdir}/usher/usher-driver
 %attr(4755,root,root) %{_libexecdir}/usher/usher-root
+# A restart would end every run, so no scriptlet does that.
+%{_prefix}/lib/systemd/system/usher-runs.service
 %{_datadir}/usher
 %{_datadir}/bash-completion
 %{_datadir}/fish
@@ -118,6 +126,7 @@ systemd-sysusers usher-broker.conf || :
 - "usher install" refuses a CLI that does not start, and a lone codex binary,
   unless it is given --force.
 - A launch is refused if syslog does not take its audit line in 5 seconds.
+- Add usher ps, usher stop, and limits for each member under usher-runs.service.
 - Add usher member and usher project.
 - New package usher-broker, which holds API keys and applies budgets.
 

@@ -34,6 +34,8 @@ set -l first -c usher -n '__usher_at "|help" 0'
 complete $first -a run -d 'Run a harness, as a member or as yourself'
 complete $first -a job -d 'Run a harness unattended, then the tests'
 complete $first -a stage -d 'Turn a long launch into a short line'
+complete $first -a ps -d 'Show who is running what'
+complete $first -a stop -d 'End runs'
 complete $first -a enter -d 'Drop root at the entry of a container'
 complete $first -a member -d 'Manage the accounts of members'
 complete $first -a project -d 'Manage folders that members share'
@@ -79,6 +81,13 @@ complete -c usher -n '__usher_at job 0' -l test -xa auto -d 'Run these tests aft
 complete -c usher -n '__usher_at stage 0' -l dir $folders -d 'Write the file here'
 complete -c usher -n '__usher_at stage 0' -l wait -x -d 'Wait this long for the harness to start'
 complete -c usher -n '__usher_at "run|job|stage" "[1-9].*"' -F
+
+set -l runs -c usher -n '__usher_at "ps|stop" ".*"'
+complete $runs -s u -l user -xa '(__fish_complete_users)' -d 'This member, or %group'
+complete $runs -l id -x -d 'The runs with this request id'
+complete $runs -l json -d 'Print JSON'
+complete -c usher -n '__usher_at stop 0' -l all -d 'Every run that you can stop'
+complete -c usher -n '__usher_at stop ".*"' -l grace -x -d 'Wait this long between TERM and KILL'
 
 set -l enter -c usher -n '__usher_at enter 0'
 complete $enter -a '(__fish_complete_users)'

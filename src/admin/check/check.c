@@ -7,6 +7,7 @@
 #include "admin/check/enrolling.h"
 #include "admin/check/installation.h"
 #include "admin/check/launches.h"
+#include "admin/check/limits.h"
 #include "admin/check/pam.h"
 #include "admin/check/rules.h"
 #include "admin/check/spelling.h"
@@ -88,6 +89,7 @@ static void check_rules(struct check *check) {
     spelling_check(&check->policy, &check->named, &check->findings);
     rules_check(&check->policy, &check->members, &check->findings);
     enrolling_check(&check->policy, &check->findings);
+    limits_check_policy(&check->policy, &check->findings);
 }
 
 // A note, since a rule often comes before the harnesses that it names.
@@ -103,8 +105,10 @@ static void check_named_are_available(struct check *check) {
 
 static void check_host(struct check *check) {
     struct findings *findings = &check->findings;
-    if (config_check_policy(&check->policy, findings))
+    if (config_check_policy(&check->policy, findings)) {
         check_rules(check);
+        limits_check_host(&check->policy, findings);
+    }
     config_check_profiles(&check->available, findings);
     config_check_secrets(findings);
     installation_check(&check->available, findings);

@@ -35,6 +35,10 @@ static void check_programs(struct findings *findings) {
                                              "members cannot trace it; chmod 711 it");
     if (find_mode(PATH_ACCOUNTS, &mode, findings) && mode & (S_ISUID | S_ISGID))
         findings_error(findings, PATH_ACCOUNTS " must not be setuid; chmod 700 it");
+    if (find_mode(PATH_CENSUS, &mode, findings) && mode & (S_ISUID | S_ISGID))
+        findings_error(findings, PATH_CENSUS " must not be setuid; chmod 700 it");
+    if (find_mode(PATH_REGISTRY, &mode, findings) && mode & (S_IRWXG | S_IRWXO))
+        findings_error(findings, PATH_REGISTRY " must be for root alone; chmod 700 it");
 }
 
 // Each launch looks there as the member, and is refused if it cannot.

@@ -116,6 +116,13 @@ static void check_variable(const struct rule *rule, const char *name, struct fin
                       rule->place, name);
 }
 
+// A name that matches nobody leaves someone without their limits, and nothing else would show it.
+static void check_protected(const struct rule *section, struct findings *findings) {
+    static const struct policy no_rules;
+    for (size_t i = 0; i < section->members.count; i++)
+        check_word(&no_rules, section, MEMBERS, section->members.items[i], findings);
+}
+
 void spelling_check(const struct policy *policy, struct list *harnesses,
                     struct findings *findings) {
     check_never(&policy->never, findings);
@@ -129,5 +136,7 @@ void spelling_check(const struct policy *policy, struct list *harnesses,
         for (size_t i = 0; i < rule->pass_env.count; i++)
             check_variable(rule, rule->pass_env.items[i], findings);
     }
+    for (const struct rule *section = policy->protects; section; section = section->next)
+        check_protected(section, findings);
     words_sort(harnesses);
 }

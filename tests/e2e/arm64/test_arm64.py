@@ -74,7 +74,15 @@ def verdict(code, machine, call, request=0):
 
 @pytest.mark.parametrize(
     "program",
-    ["usher", "usher-admin", "usher-root", "usher-accounts", "usher-driver", "usher-enter"],
+    [
+        "usher",
+        "usher-admin",
+        "usher-root",
+        "usher-accounts",
+        "usher-census",
+        "usher-driver",
+        "usher-enter",
+    ],
 )
 def test_each_program_is_for_arm64(program):
     assert struct.unpack_from("<H", (BUILD / program).read_bytes(), 18) == (ELF_AARCH64,)

@@ -6,7 +6,7 @@ import guest
 import world
 
 EXTRA = [world.BUILD / "tests/probe"]
-PYTEST = "python3 -m pytest -q -p no:cacheprovider --tb=short --results=/run/results"
+PYTEST = "python3 -m pytest -q -p no:cacheprovider --tb=short --durations=15 --results=/run/results"
 
 
 @pytest.fixture(scope="module", autouse=True)

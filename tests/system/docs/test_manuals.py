@@ -9,7 +9,7 @@ import pytest
 from world import SOURCE, usher
 
 ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
-ADMIN += ["usage", "budget"]
+ADMIN += ["ps", "stop", "usage", "budget"]
 PAGES = {
     **dict.fromkeys(["run", "job", "stage"], "usher.1"),
     **dict.fromkeys(ADMIN, "usher-admin.8"),
@@ -17,7 +17,7 @@ PAGES = {
     "enter": "usher-enter.1",
 }
 # A row of a table of keys, or a comparison with a key that is not a section's.
-KEY = r'(?:^ +\{|key, )"(?!allow"|when"|unless")(\w+)"'
+KEY = r'(?:^ +\{|key, )"(?!allow"|protect"|when"|unless")(\w+)"'
 BROKER_KEY = r'(?:^ +\{|key, )"(\w+)"'
 ERROR_CODE = r'X\(ERROR_\w+, "([\w-]+)"'
 DOCS = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"), *SOURCE.glob("examples/*/*.md")]
