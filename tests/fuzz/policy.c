@@ -3,6 +3,7 @@
 
 #include "lib/base/env.h"
 #include "lib/base/text.h"
+#include "lib/policy/amounts.h"
 #include "unit/forget_policy.h"
 
 static void check_names(const struct list *names) {
@@ -25,6 +26,14 @@ static void check_rule(const struct rule *rule) {
         REQUIRE(colon[1] == '/');
 }
 
+static void check_protection(const struct protection *protection) {
+    const long long amounts[] = {amount_of_memory(protection->memory),
+                                 amount_of_cpu(protection->cpu),
+                                 amount_of_tasks(protection->tasks)};
+    for (size_t i = 0; i < COUNT(amounts); i++)
+        REQUIRE(amounts[i] > 0 || amounts[i] == AMOUNT_UNLIMITED);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct policy policy = {0};
     struct error error;
@@ -33,6 +42,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         check_names(&policy.never);
         for (const struct rule *rule = policy.rules; rule; rule = rule->next)
             check_rule(rule);
+        for (const struct rule *section = policy.protects; section; section = section->next)
+            check_protection(&section->protection);
+        REQUIRE(!policy.cgroup || (*policy.cgroup == '/' && !strstr(policy.cgroup, "/..")));
     } else {
         REQUIRE(error.code == ERROR_BAD_CONFIG && text_starts(error.message, "file:"));
     }

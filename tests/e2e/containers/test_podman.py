@@ -191,6 +191,19 @@ def test_the_backend_itself_holds_no_capability(backend):
     assert int(run(*options, *entry, *show).stdout.split()[1], 16) == 0
 
 
+def test_ps_and_stop_with_a_read_only_root_and_no_cgroups(backend):
+    options, entry = backend
+    script = f"""{shlex.join(world.shell("echo up; exec sleep 999", "--id=r-1"))} | {{
+        read up; usher ps --json; usher stop --all --json; usher ps --json; }}"""
+    result = run("--read-only", *options, *entry, "sh", "-c", script)
+    answers = [json.loads(line)["runs"] for line in result.stdout.splitlines()]
+    assert [[row["id"] for row in rows] for rows in answers] == [
+        ["r-1"],
+        ["r-1"],
+        [],
+    ], result.stderr
+
+
 def test_pam_makes_a_home_with_two_more_capabilities(backend):
     options, entry = backend
     more = ["--cap-add=CHOWN", "--cap-add=FOWNER"]

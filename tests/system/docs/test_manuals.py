@@ -17,7 +17,7 @@ PAGES = {
     "enter": "usher-enter.1",
 }
 # A row of a table of keys, or a comparison with a key that is not a section's.
-KEY = r'(?:^ +\{|key, )"(?!allow"|protect"|when"|unless")(\w+)"'
+KEY = r'(?:^ +\{|key, )"(?!allow"|protect"|api"|when"|unless")(\w+)"'
 BROKER_KEY = r'(?:^ +\{|key, )"(\w+)"'
 ERROR_CODE = r'X\(ERROR_\w+, "([\w-]+)"'
 DOCS = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md"), *SOURCE.glob("examples/*/*.md")]

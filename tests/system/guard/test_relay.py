@@ -167,6 +167,9 @@ def test_the_events_of_a_first_and_a_second_run(member):
         events = [json.loads(line) for line in result.stderr.splitlines()]
         assert {event.pop("id") for event in events} == {'r "1"\n\ufffd'}
         assert 0 <= events[-1].pop("seconds") <= time.monotonic() - began + 0.001
+        assert len({event.pop("run") for event in events if member}) == bool(member)
+        assert all(events[-1].pop(key) >= 0 for key in ("cpu_seconds", "peak_memory"))
+        assert events[-1].pop("oom_kills") in (0, None)
         who = {"pid": int(result.stdout), "member": member or "owner", "harness": "stored"}
         end = {"status": 3, "reason": "exit", "leftovers": 0, "survivors": 0, "truncated": False}
         assert events == [*first, {"event": "started", **who}, {"event": "exited", **end}]

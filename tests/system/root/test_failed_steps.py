@@ -304,7 +304,15 @@ def test_a_driver_that_cannot_be_looked_at():
 
 def test_each_step_that_can_hang_is_announced():
     told = [x for x in called_directly("verify").stdout.split("\0") if x.startswith("S")]
-    assert [step.split()[0] for step in told] == ["Slooking", "Sasking", "Swriting"]
+    assert [step.split()[0] for step in told] == ["Slooking", "Sasking"]
+
+
+def test_nothing_is_sent_to_the_caller_between_the_decision_and_its_audit_line(syslog):
+    """A caller who had closed or filled the report pipe could otherwise stop root there."""
+    calls = with_failed_call(launch("--guard"))[1]
+    after_pam = calls[calls.index(find(calls, "keyctl")) :]
+    before_log = after_pam[: after_pam.index(find(after_pam, "getrandom sendto"))]
+    assert [call for call in before_log if (call.name, call.argument) == ("write", 3)] == []
 
 
 def test_the_keeper_may_leave_sched_idle_where_root_can_allow_it():

@@ -164,8 +164,9 @@ def test_each_decision_leaves_one_audit_line(syslog):
     uid = pwd.getpwnam("chat").pw_uid
     yes, no = (re.sub(r">.* usher\[\d+\]:", ">", line) for line in syslog.decisions())
     who = f"caller=chat uid={uid} member={{}} action=run harness=probe"
-    assert yes == f"<86> verdict=allowed code=- {who.format('alice')} rule=chat id=r-1"
-    assert no == f"<84> verdict=refused code=not-allowed {who.format('owner')} rule=- id=-"
+    start = f"<86> verdict=allowed code=- {who.format('alice')} rule=chat id=r-1"
+    assert re.fullmatch(start + " run=[0-9a-f]{12}", yes)
+    assert no == f"<84> verdict=refused code=not-allowed {who.format('owner')} rule=- id=- run=-"
 
 
 def test_log_lines_cannot_be_forged(syslog):

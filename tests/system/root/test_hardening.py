@@ -10,7 +10,7 @@ import world
 from world import DRIVER, ROOT, USHER
 
 FOLDERS = ["/usr/libexec/usher", "/usr/share/usher", "/etc/usher", "/var/lib/usher"]
-PROGRAMS = sorted(map(str, [*Path("/usr/bin").glob("usher*"), *Path(FOLDERS[0]).iterdir()]))
+PROGRAMS = sorted(map(str, [*Path("/usr/bin").glob("usher*"), *Path(FOLDERS[0]).glob("usher*")]))
 STATIC = [USHER, DRIVER]
 SOURCE = """#include <stdio.h>
 int main(int argc, char **argv) { char b[9]; snprintf(b, argc, "%s", *argv); return puts(b); }"""
@@ -77,12 +77,7 @@ def test_the_programs_without_privilege_that_a_launch_needs_are_static(program):
 
 def test_the_setuid_program_gets_the_systems_libraries_and_no_others():
     needed = set(re.findall(r"NEEDED.*\[(.*?)\.so", readelf("-d", ROOT)))
-    assert {x for x in needed if not x.startswith("ld-")} == {
-        "libc",
-        "libcap-ng",
-        "libpam",
-        "libseccomp",
-    }
+    assert {x for x in needed if not x.startswith("ld-")} == {"libc", "libcap-ng", "libpam"}
 
 
 def test_one_file_is_setuid_and_only_root_can_change_any():

@@ -159,10 +159,11 @@ def assert_stalls(step, *commands):
 
 def test_a_log_that_nobody_reads_refuses_the_launch():
     refused = world.shell("echo ran", member="stranger")
-    dry_run = world.shell("echo ran", "--dry-run", "--timeout", "3")
     with stalled_log():
+        dry_run = world.spawn(world.shell("echo ran", "--dry-run", "--timeout", "3"))
         launches = [world.shell("echo ran", mode) for mode in ("--exec", "--guard")]
-        assert_stalls("stuck while writing the audit line", *launches, refused, dry_run)
+        assert_stalls("stuck while writing the audit line", *launches, refused)
+        assert "syslog" in dry_run.communicate()[1] and dry_run.returncode == 125
 
 
 def test_a_lookup_or_a_pam_module_that_hangs_ends_by_itself():
@@ -199,7 +200,8 @@ def test_the_keeper_holds_nothing_of_a_modules_and_runs_none_of_its_code():
         keeper = int(process.stdout.readline())
     held = sorted(os.readlink(x).split(":")[0] for x in Path(f"/proc/{keeper}/fd").iterdir())
     process.communicate("\n")
-    assert held == ["anon_inode", "pipe", "socket"]  # for SIGCHLD, the gate, and usher
+    # For the run's id, signals, the gate, and usher.
+    assert held == ["/usr/libexec/usher/runs", "anon_inode", "pipe", "socket"]
     assert Path("/run/module-destructor").read_text() == ""
 
 

@@ -8,6 +8,7 @@ import pytest
 import enrolled
 import stored
 import world
+from checked import altered
 from world import assert_refused, eventually, sh, shell, usher, write
 
 BASE = "dc=corp,dc=example"
@@ -136,6 +137,17 @@ def test_a_group_change_is_seen_by_the_next_launch(directory):
         assert check()
         directory.change(f"cn={name}", "delete", "memberUid", "first.last")
         assert launch().stdout == "30000 30001\n"
+
+
+def test_a_local_group_does_not_answer_for_the_directorys_of_that_name(directory):
+    """With many groups to try, usher reads /etc/group once. A gid with three names is one group."""
+    local = "echo wheel:x:777: >>/etc/group; printf '%s:x:30000:\\n' a b c >>/etc/group"
+    world.policy("never = " + "".join(f"%g{n} " for n in range(9)) + "%wheel\n")
+    directory.change("cn=wheel", "add", "memberUid", "first.last")
+    with altered(f"{local}; sed -i 's/^group:.*/group: ldap files/' /etc/nsswitch.conf"):
+        result = world.run(shell("true", member="first.last"), user="root")
+    directory.change("cn=wheel", "delete", "memberUid", "first.last")
+    assert_refused(result, "never list")
 
 
 def test_an_account_that_has_expired_in_the_directory(directory):

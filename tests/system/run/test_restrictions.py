@@ -234,4 +234,5 @@ def test_a_dry_run_names_a_random_variable_and_never_shows_a_value(options):
 def test_a_harness_never_starts_without_its_random_value():
     world.profile("shell", "program = /bin/sh\nrandom_env = PASSWORD\n")
     trace = ["strace", "-f", "-u", "chat", "-o", "/dev/null", "-e", "inject=getrandom:error=EPERM"]
-    assert_refused(world.run([*trace, *shell("echo ran")], user="root"), "PASSWORD")
+    assert_refused(world.run([*trace, *shell("echo ran", member=None)], user="root"), "PASSWORD")
+    assert_refused(world.run([*trace, *shell("echo ran")], user="root"), "cannot register")

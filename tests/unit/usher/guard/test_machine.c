@@ -131,6 +131,16 @@ TEST(a_timeout_is_term_then_grace_then_kill) {
     assert_true(run.machine.end.reason == END_TIMEOUT && run.machine.end.truncated);
 }
 
+TEST(a_stop_through_the_keeper_brings_its_own_grace) {
+    struct run run = begin_running(0, 3000);
+    give(&run, (struct event){.kind = EVENT_KEEPER_STOPPED, .grace_ms = 5000});
+    pass_time(&run, 4999);
+    assert_int_equal(run.count[ACTION_KILL], 0);
+    pass_time(&run, 1);
+    assert_only(&run, ACTION_KILL);
+    assert_int_equal(run.machine.end.reason, END_STOPPED);
+}
+
 TEST(early_signals_are_passed_on_once_after_the_start) {
     struct run run = begin(0, 0);
     send_signal(&run, SIGUSR1);
@@ -190,6 +200,7 @@ static struct event any_event(void) {
     static const enum event_kind mild[] = {EVENT_FORKED, EVENT_EXECUTED, EVENT_CLOCK};
     struct event event = {.pid = HARNESS, .signal = PICK(signals), .from_terminal = one_in(2)};
     event.kind = one_in(2) ? PICK(mild) : (enum event_kind)roll(EVENT_CLOCK + 1);
+    event.grace_ms = roll(3) * 1000LL;
     if (event.kind == EVENT_SUSPENDED)
         event.signal = SIGTSTP;
     return event;
@@ -280,6 +291,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_normal_exit_waits_for_a_slow_reader),
         cmocka_unit_test(a_timeout_is_term_then_grace_then_kill),
+        cmocka_unit_test(a_stop_through_the_keeper_brings_its_own_grace),
         cmocka_unit_test(early_signals_are_passed_on_once_after_the_start),
         cmocka_unit_test(an_early_interrupt_ends_the_launch_and_a_later_one_is_the_harnesss),
         cmocka_unit_test(a_keeper_that_begins_after_the_stop_has_time_to_end),

@@ -1,0 +1,146 @@
+"""`usher stop`, without a cgroup. tests/e2e/server/test_member_limits.py has the rest."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import world
+from checked import altered
+from listed import IDLE, TWO_CALLERS, ask, idle, ids
+from recipes import recipe
+from world import USHER, assert_refused, eventually, processes, usher
+
+DEAF = "trap '' TERM; setsid sleep 999 & " + IDLE
+
+
+def keeper_of(run):
+    return int(world.status_of(run.events[-1]["pid"])["PPid"])
+
+
+@pytest.mark.parametrize(
+    "words, ended",
+    [
+        ("{0}", [0]),
+        ("{0} {2}", [0, 2]),
+        ("--id=x", [0, 2]),
+        ("-u alice", [0, 1]),
+        ("-u alice --id=x", [0]),
+        ("--all", [0, 1, 2]),
+    ],
+)
+def test_it_ends_just_the_chosen_runs(words, ended):
+    runs = [idle("--id=x"), idle("--id=xy"), idle("--id=x", member="bob")]
+    stopped = ask("stop", *words.format(*(run.id.upper() for run in runs)).split())
+    assert ids(stopped) == {runs[at].id for at in ended}
+    assert len(processes("alice") + processes("bob")) == len(runs) - len(ended)
+    for at, run in enumerate(runs):
+        if at not in ended:
+            run.process.communicate("\n")
+        assert run.finish()["reason"] == ("stopped" if at in ended else "exit")
+
+
+def test_the_guides_line_and_its_status():
+    line = ["sh", "-c", recipe("stop", world.SOURCE / "docs/operating.md")]
+    run = idle("--id=conversation-17")
+    assert run.id in world.run(line).stdout
+    assert_refused(world.run(line), "no run matches", status=1)
+
+
+@pytest.mark.parametrize(
+    "words, complaint",
+    [
+        ([], "no run is chosen"),
+        (["--all", "-u", "alice"], "leave one out"),
+        (["--id="], "--id is empty"),
+        (["--all", "--grace=soon"], "--grace"),
+        (["--all", "--grace=2d"], "over a day"),
+    ],
+)
+def test_an_unclear_choice_stops_nothing(words, complaint):
+    run = idle()
+    assert_refused(usher("stop", *words), complaint)
+    assert ids(ask("ps")) == {run.id}
+
+
+def test_another_callers_runs_are_out_of_reach_but_not_of_roots():
+    world.policy(TWO_CALLERS)
+    run = idle()
+    for user in ("owner", "alice", "stranger"):
+        assert ask("stop", run.id, user=user, status=1) == []
+        assert ask("stop", "--all", user=user, status=1) == []
+    assert ids(ask("stop", "--all", user="root")) == {run.id}
+    assert run.finish()["reason"] == "stopped"
+
+
+def test_term_comes_once_and_the_grace_is_that_of_the_stop():
+    script = "trap 'echo term' TERM; echo up; until read x; do :; done; exit 7"
+    run = idle("--grace=0", script=script)
+    stop = world.spawn([USHER, "stop", "--all", "--grace=1h"])
+    run.expect("term")
+    assert stop.poll() is None
+    assert run.process.communicate("\n")[0] == ""
+    assert (run.finish()["status"], run.events[-1]["reason"], stop.wait()) == (7, "stopped", 0)
+
+
+@pytest.mark.parametrize("grace", ["0", "0.2"])
+@pytest.mark.parametrize("suspended", ["nothing", "usher", "both"])
+def test_a_deaf_run_is_killed_whatever_is_suspended(suspended, grace):
+    run = idle("--grace=1h", "--keep-background", script=DEAF)
+    pids = {"nothing": [], "usher": [run.process.pid], "both": [run.process.pid, keeper_of(run)]}
+    for pid in pids[suspended]:
+        os.kill(pid, signal.SIGSTOP)
+        eventually(lambda: world.state(pid) == "T")
+    ask("stop", "--all", f"--grace={grace}")
+    assert processes("alice") == []
+    run.process.send_signal(signal.SIGCONT)
+    end = run.finish()
+    assert (end["reason"], end["signal"], end["leftovers"]) == ("stopped", 9, 1)
+
+
+def test_a_stopped_job_does_not_go_on_to_its_tests():
+    argv = [USHER, "job", "-u", "alice", "--test=touch tested", "shell", "-c"]
+    job = world.spawn([*argv, "trap 'exit 0' TERM; touch up; sleep 999 & wait"])
+    eventually(Path("/home/alice/up").exists)
+    ask("stop", "--all")
+    assert json.loads(job.communicate()[0])["ok"] is False
+    assert not Path("/home/alice/tested").exists()
+
+
+@pytest.mark.parametrize("held_at", ["pidfd_open", "pidfd_send_signal"])
+def test_a_pid_that_has_been_reused_is_never_signalled(held_at):
+    """strace holds `stop` at that call, while the run ends and its keeper's pid goes to another."""
+    run = idle()
+    keeper = keeper_of(run)
+    trace = world.write("/run/trace", "")
+    hold = ["-e", f"trace={held_at}", "-e", f"inject={held_at}:delay_enter=1h:when=1"]
+    stop = world.spawn(["strace", "-o", trace, *hold, USHER, "stop", "--all"], user="root")
+    eventually(lambda: f"{held_at}(" in trace.read_text(), "the call")
+    run.process.communicate("\n")
+    Path("/proc/sys/kernel/ns_last_pid").write_text(str(keeper - 1))
+    bystander = world.spawn(["cat"], stdin=subprocess.PIPE)
+    assert bystander.pid == keeper
+    stop.kill()  # strace alone, which lets the call go on
+    assert run.id in stop.communicate()[0]
+    assert (bystander.communicate("alive")[0], bystander.returncode) == ("alive", 0)
+
+
+def test_it_needs_no_rule_and_ends_guarded_runs_while_the_policy_is_broken():
+    first, second = idle(), idle()
+    world.policy("")
+    assert ids(ask("stop", first.id)) == {first.id}
+    world.policy("no such line\n")
+    assert ids(ask("ps", status=125)) == ids(ask("stop", "--all", status=125)) == {second.id}
+    assert processes("alice") == []
+
+
+def test_both_commands_work_under_hidepid():
+    with altered("mount -o remount,hidepid=invisible /proc", "mount -o remount,hidepid=off /proc"):
+        run = idle(script=DEAF)
+        assert world.run(["pgrep", "-u", "alice"]).returncode == 1
+        assert ask("ps")[0]["processes"] == 2
+        assert ids(ask("stop", "--all", "--grace=0")) == {run.id}
+    assert processes("alice") == []
