@@ -47,16 +47,12 @@ static void must(bool done) {
     report_failure(&error);
 }
 
-static char *field(const char *text) {
-    AUTO_FREE char *cut = text_format("%.*s", MAX_REQUEST_ID, text && *text ? text : "-");
-    return text_escape(cut, " \\=");
-}
-
 static void log_verdict(const char *verdict, bool is_yes) {
-    AUTO_FREE char *caller = field(job.caller.name);
-    AUTO_FREE char *member = field(job.member.name ? job.member.name : job.name);
-    AUTO_FREE char *project = field(job.project);
-    AUTO_FREE char *rule = field(job.rule ? job.rule->name : NULL);
+    AUTO_LIST struct list fields = {0};
+    const char *caller = report_field(&fields, job.caller.name);
+    const char *member = report_field(&fields, job.member.name ? job.member.name : job.name);
+    const char *project = report_field(&fields, job.project);
+    const char *rule = report_field(&fields, job.rule ? job.rule->name : NULL);
     alarm(CALLER_SECONDS);
     openlog("usher", LOG_PID, LOG_AUTHPRIV);
     syslog(is_yes ? LOG_INFO : LOG_WARNING,

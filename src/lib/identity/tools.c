@@ -45,8 +45,10 @@ static void become_tool(const char *const *argv, int errors) {
 
 static const char *last_words(char *said) {
     if (!said || !*said)
-        return "it was killed";
-    said[strlen(said) - 1] = '\0'; // the newline
+        return "it gave no reason";
+    char *last = said + strlen(said) - 1;
+    if (*last == '\n')
+        *last = '\0';
     return said;
 }
 

@@ -43,7 +43,11 @@ static bool kill_if_members(const char *pid, uid_t uid) {
     unsigned long effective = strtoul(ids, NULL, 10);
     if (real == uid)
         syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
-    return (real == uid || effective == uid) && !strstr(status, "\nState:\tZ");
+    if (real != uid && effective != uid)
+        return false;
+    // A process shows as a zombie once its first thread has ended, though others may go on.
+    bool has_ended = strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n");
+    return !has_ended;
 }
 
 bool evict(const struct account *member, struct error *error) {

@@ -93,9 +93,8 @@ static bool check_no_caller_in_range(const struct policy *policy, const struct r
     for (const struct rule *other = policy->rules; other; other = other->next) {
         for (size_t i = 0; i < other->callers.count; i++) {
             id_t uid;
-            if (!name_to_id(other->callers.items[i], &uid))
-                continue;
-            if (uid >= enrolment->uids.first && uid <= enrolment->uids.last)
+            bool is_number = name_to_id(other->callers.items[i], &uid);
+            if (is_number && uid >= enrolment->uids.first && uid <= enrolment->uids.last)
                 return rule_refuse(error, rule, "enroll_uids holds the caller %u; change the range",
                                    uid);
         }

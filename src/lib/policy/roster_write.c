@@ -50,6 +50,14 @@ bool roster_write_suspension(uid_t uid, const struct roster_record *record, stru
     return roster_write(PATH_SUSPENDED, name, record, error);
 }
 
+// A suspension outlives an account that an admin deletes, and would pass to the uid's next holder.
+static enum answer is_or_was_held(id_t id, struct error *error) {
+    struct roster_record suspension;
+    if (!roster_read_suspension(id, &suspension, error))
+        return LOOKUP_FAILED;
+    return suspension.state == ROSTER_NONE ? group_or_account_has_id(id, error) : YES;
+}
+
 // An id that NSS knows is marked as well, so that it is looked up only once.
 static bool choose_id(id_t first, id_t last, long long *chosen, struct error *error) {
     int step = first <= last ? 1 : -1;
@@ -57,7 +65,7 @@ static bool choose_id(id_t first, id_t last, long long *chosen, struct error *er
         AUTO_FREE char *mark = text_format(PATH_USED_IDS "/%lld", *chosen);
         if (access(mark, F_OK) == 0)
             continue;
-        enum answer is_taken = group_or_account_has_id((id_t)*chosen, error);
+        enum answer is_taken = is_or_was_held((id_t)*chosen, error);
         if (is_taken == LOOKUP_FAILED)
             return false;
         if (mknod(mark, S_IFREG | 0600, 0) != 0)

@@ -6,7 +6,8 @@
 
 #include <fcntl.h>
 
-#define BLANKS " \t"
+#define BLANKS " \t\r"
+#define AROUND_NAME BLANKS "\""
 #define MAX_RULES (64UL * 1024 * 1024)
 
 struct ways {
@@ -20,23 +21,31 @@ static void add_way(const struct ways *ways, const char *word) {
         list_take(ways->reasons, text_format("a rule in %s", ways->file));
 }
 
-// "alice, %ops ALL = ..." and "User_Alias NAME = alice, bob". Other lines start with a word that is
-// no account.
-static void take_sudo_line(char *line, const struct ways *ways) {
-    char *equals = strchr(line, '=');
-    if (!equals || *line == '#' || text_starts(line, "Defaults"))
-        return;
-    *equals = '\0';
-    for (char *at = text_starts(line, "User_Alias") ? equals + 1 : line; at;) {
-        char *name = strsep(&at, ",");
-        name += strspn(name, BLANKS);
-        size_t length = strcspn(name, BLANKS);
-        bool is_last = name[length + strspn(name + length, BLANKS)] != '\0';
-        name[length] = '\0';
+// The list ends with the first name that no comma follows.
+static void take_sudo_names(char *list, const struct ways *ways) {
+    while (list) {
+        char *name = strsep(&list, ",");
+        name += strspn(name, AROUND_NAME);
+        char *end = name + strcspn(name, AROUND_NAME ":");
+        if (end[strspn(end, AROUND_NAME)] != '\0')
+            list = NULL;
+        *end = '\0';
         add_way(ways, name);
-        if (is_last)
-            return;
     }
+}
+
+// "alice, %ops ALL = ..." and "User_Alias ONE = alice, bob : TWO = carol". Other lines start with a
+// word that is no account.
+static void take_sudo_line(char *line, const struct ways *ways) {
+    char *start = strsep(&line, "=");
+    if (!line || *start == '#' || text_starts(start, "Defaults"))
+        return;
+    if (!text_starts(start, "User_Alias")) {
+        take_sudo_names(start, ways);
+        return;
+    }
+    while (line)
+        take_sudo_names(strsep(&line, "="), ways);
 }
 
 static bool is_doas_option(const char *word) {
@@ -70,13 +79,24 @@ static bool is_out_of_sight(int cause) {
     return cause == ENOENT || cause == EACCES || cause == EISDIR || cause == EINVAL;
 }
 
+// A backslash at the end of a line joins the next one to it, unless the line is a comment.
+static char *next_line(char **rest) {
+    *rest += strspn(*rest, BLANKS);
+    const char *line = *rest;
+    char *end = strchr(line, '\n');
+    while (end && end > line && end[-1] == '\\' && *line != '#') {
+        memset(end - 1, ' ', 2);
+        end = strchr(end, '\n');
+    }
+    return strsep(rest, "\n");
+}
+
 static bool take_file(const struct ways *ways, struct error *error) {
     AUTO_FREE char *text = file_read(ways->file, MAX_RULES, NULL);
     if (!text && !is_out_of_sight(errno))
         return error_cannot(error, "read", ways->file);
     for (char *rest = text; rest;) {
-        char *line = strsep(&rest, "\n");
-        line += strspn(line, BLANKS);
+        char *line = next_line(&rest);
         if (text_starts(ways->file, "/etc/sudoers"))
             take_sudo_line(line, ways);
         else

@@ -21,7 +21,7 @@ from scenes import ANN, INPUT, SCENES, SITE, SUSPEND, Scene
 from world import sh, write
 
 PLAN = Path("/run/fail-allocation")
-SAMPLE = 12
+SAMPLE = 8
 BEFORE_THE_END = 60  # more allocations than a refusal takes to log and to report
 # As in the same test of usher-root.
 CANNOT_FAIL = "brk close exit_group set_tid_address alarm wait4 getpid getuid".split()

@@ -89,6 +89,7 @@ def test_names_that_cannot_be_new():
 TAKEN = {
     "account": "useradd -g users NAME",
     "account-that-looks-like-ushers": "useradd -g users -u 20000 -c ,,,,made-by-usher NAME",
+    "second-root": "useradd -g users -o -u 0 -c ,,,,made-by-usher NAME",
     "group": "groupadd NAME",
     "folder": "mkdir FOLDER",
     "link": "ln -s /etc FOLDER",
@@ -109,6 +110,28 @@ def test_a_name_that_exists_in_any_way_is_not_adopted(kind):
         script = TAKEN[kind].replace("NAME", "p-x").replace("FOLDER", "/srv/projects/p-x")
         sh(f"mkdir /srv/projects; {script.replace('20000', '20001')}")
         assert refused("project add p-x") == "name-taken"
+
+
+RULES_FOR_ROOT = r"""
+# m-comment ALL = ALL, and a comment does not go on \
+m-after-comment ALL = ALL
+Defaults:bob, m-defaults env_keep = X
+User_Alias ONE = bob, \
+    m-joined,\
+    "%m-quoted":TWO = m-second : THREE = m-third
+bob, \
+  m-in-rule host, m-host = (m-target) ALL
+"""
+
+
+def test_sudos_and_doass_rules_are_read_as_they_are_written():
+    write("/etc/sudoers.d/test", RULES_FOR_ROOT)
+    write("/etc/doas.conf", "deny m-deny\npermit setenv { m-variable } \\\n nolog :m-doas\r\n")
+    named = "after-comment joined quoted second third in-rule doas".split()
+    others = "comment defaults host target deny variable".split()
+    said = usher("member", "add", *(f"m-{name}" for name in named + others))
+    assert said.stdout == "".join(f"m-{name}: added\n" for name in others)
+    assert said.stderr.count("has a way to root") == len(named)
 
 
 @pytest.mark.parametrize("how", ["-u 20000", "-c ,,,,made-by-usher -u 20500"])
@@ -264,6 +287,7 @@ UNSOUND = [
     (changed("20000-20999", "20000"), "member", "not a range"),
     (changed("20000-20999", "x-20999"), "member", "not a range"),
     (changed("20000-20999", "20000-4294967295"), "member", "not a range"),
+    (changed("20000-20999", "0-x"), "member", "not a range"),
     (changed("20000-20999", "20999-20000"), "member", "not a range"),
     (changed("20000-20999", "999-2000"), "member", "below min_uid"),
     (changed("= m-", "= 1"), "member", "enroll_prefix is not a letter"),
@@ -409,11 +433,12 @@ def test_a_command_that_waits_too_long_says_so():
     assert entry("passwd", "m-ann") is None
 
 
-def test_a_caller_who_reads_no_refusal_holds_nobody_up():
+@pytest.mark.parametrize("command", ["member-add", "member-list"], ids=["refusal", "list"])
+def test_a_caller_who_reads_no_answer_holds_nobody_up(command):
     must("member list")
     with open(ROSTER / "lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        process, reports, ours = call_root("--", "member-add", "", member="m-Bad")
+        process, reports, ours = call_root("--", command, "", member="m-Bad")
         eventually(lambda: "->" in Path("/proc/locks").read_text(), "the wait for the lock")
         with open(f"/proc/{process.pid}/fd/3", "wb", buffering=0) as pipe:
             os.set_blocking(pipe.fileno(), False)

@@ -11,7 +11,7 @@ import pytest
 import enrolled
 import world
 from enrolled import ROSTER, as_member, ask, must, refused, states
-from injection import edited, with_failed_call
+from injection import AS_CHAT, Call, edited, with_failed_call
 from scenes import ANN, INPUT, SCENES, SITE, Scene
 from world import assert_refused, sh, usher
 
@@ -39,7 +39,8 @@ def fail_each_decisive_call(scene, from_start=False):
     decisive += [x for x in calls if (x.process, x.name, x.argument) == (0, "write", 3)]
     decisive += [x for x in calls if x.name == "rt_sigprocmask" and x.nth == 1 and x.process == 0]
     assert decisive
-    may_skip_a_pass = True  # the one over /etc/group that only saves lookups
+    # An add asks about so many groups that one pass over /etc/group is made, only to save lookups.
+    may_skip_a_pass = scene.line == ANN
     for call in decisive:
         result = scene.run_with(call, errno.EIO)
         if result.returncode == 0 and call.path == "/etc/group" and may_skip_a_pass:
@@ -48,7 +49,7 @@ def fail_each_decisive_call(scene, from_start=False):
         assert result.returncode == 125 and "; " in result.stderr, (call, result.stderr)
         if call.name not in ("write", "dup2"):  # after these, the cause cannot be told
             assert "Input/output error" in result.stderr, (call, result.stderr)
-        assert enrolled.complaints() == ""
+        assert enrolled.complaints() == "" and not (world.ETC / "secrets/.draft").exists()
 
 
 @pytest.mark.parametrize("name", SCENES)
@@ -57,8 +58,14 @@ def test_a_step_that_fails_fails_the_command(name):
     sh("groupadd backends; gpasswd -a chat backends")
     first = "[allow first]\ncallers = %backends\nmembers = bob\n"
     first += "actions = enroll suspend secrets projects\n"
-    world.policy(first + BY_GROUP)
+    never = "never = %sudo\n" if name == "list" else ""
+    world.policy(never + first + BY_GROUP)
     fail_each_decisive_call(Scene(SCENES[name]), from_start=name == "add-again")
+
+
+def test_usher_root_hands_over_only_once_it_is_root_in_every_id():
+    argv = [*AS_CHAT, world.USHER, *ANN.split()]
+    assert_refused(with_failed_call(argv, Call(0, "setresuid", 1, 0))[0], "cannot set the uid")
 
 
 @pytest.mark.parametrize("name", [name for name in SCENES if name not in ("list", "add-again")])

@@ -73,6 +73,8 @@ def test_root_adds_under_the_first_rule_whose_prefix_matches():
     assert (entry("passwd", "m-ann")[2], entry("passwd", "c-bea")[2]) == ("21000", "20000")
     assert refused("member add m-ann", "owner") == "exists"
     assert refused("member add ann", "root") == "not-allowed"
+    must("project add p-site", "root")
+    assert refused("project add p-site") == "exists"
 
 
 def test_fifty_sign_ups_at_once_and_twenty_of_one_name():
@@ -92,6 +94,12 @@ def test_ids_in_use_are_passed_over_and_a_full_range_is_a_clear_error():
     assert entry("passwd", "m-ann")[2] == "20002"
     assert refused("member add m-bea") == "no-free-id"
     assert_refused(usher("member", "add", "m-bea"), "20000 to 20002", "widen enroll_uids")
+
+
+def test_a_new_member_does_not_inherit_a_deleted_accounts_suspension():
+    sh("useradd -u 20000 -g users carol; usher member suspend carol; userdel carol")
+    must("member add m-ann")
+    assert as_member("m-ann", "id -u") == "20001\n"
 
 
 def test_secrets_reach_the_next_run_and_replace_the_old_ones():

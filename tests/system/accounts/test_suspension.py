@@ -92,9 +92,19 @@ def test_launches_that_race_with_it_all_end():
     assert living(UID) == []
 
 
+SERVER = f"""
+import ctypes, os, threading, time
+os.seteuid({UID})
+threading.Thread(target=time.sleep, args=[999]).start()
+print("up", flush=True)
+ctypes.CDLL(None).pthread_exit(0)
+"""
+
+
 def test_a_process_that_only_acts_as_the_member_is_named_and_not_killed():
-    program = f"import os, time; os.seteuid({UID}); print('up', flush=True); time.sleep(999)"
-    server = started(["/usr/bin/python3", "-c", program], "root")
+    """Its first thread has ended, so it looks like a zombie."""
+    server = started(["/usr/bin/python3", "-c", SERVER], "root")
+    eventually(lambda: world.state(server.pid) == "Z", "the end of the first thread")
     assert_refused(usher("member", "suspend", "m-ann"), f"(pid {server.pid})", "is suspended")
     assert server.poll() is None
     server.kill()
@@ -182,15 +192,25 @@ def test_anyone_can_look_a_uid_up_but_not_list_or_change_the_records():
     assert world.run([USHER, "member", "resume", "m-ann"], "m-ann").returncode == 125
 
 
+def suspend_with_failed_killer(name, cause):
+    """The calls that were made, as (process, name). Process 1 is usermod, and 2 the first killer."""
+    argv = [*AS_CHAT, USHER, "member", "suspend", "m-ann"]
+    result, calls = with_failed_call(argv, Call(2, name, 1, 0), cause, enrolled.ACCOUNTS)
+    assert result.returncode == 0, result.stderr
+    return [call[:2] for call in calls]
+
+
 @pytest.mark.parametrize("name,cause", [("setresuid", errno.EIO), ("kill", errno.EIO), ("kill", 0)])
 def test_a_killer_that_fails_or_is_killed_is_followed_by_another(name, cause):
-    process = started(["sh", "-c", DEAF], "m-ann")
+    """Even if /proc shows nothing, since a process that keeps changing its pid can hide there."""
     bystander = started(["sh", "-c", "echo up; exec sleep 999"], "root")
-    argv = [*AS_CHAT, USHER, "member", "suspend", "m-ann"]
-    # Process 1 becomes usermod.
-    result, calls = with_failed_call(argv, Call(2, name, 1, 0), cause, enrolled.ACCOUNTS)
-    assert (result.returncode, living(UID), bystander.poll()) == (0, [], None)
-    assert (3, "kill") in [call[:2] for call in calls]
-    for each in (process, bystander):
-        each.kill()
-        each.wait()
+    assert (3, "kill") in suspend_with_failed_killer(name, cause)
+    assert bystander.poll() is None
+    bystander.kill()
+    bystander.wait()
+
+
+def test_root_kills_what_a_killer_has_missed():
+    process = started(["sh", "-c", DEAF], "m-ann")
+    assert (0, "pidfd_send_signal") in suspend_with_failed_killer("kill", 0)
+    assert (living(UID), process.wait(60)) == ([], -signal.SIGKILL)
