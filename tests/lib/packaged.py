@@ -8,6 +8,7 @@ from pathlib import Path
 import world
 
 BUILD_SECONDS = 1500  # against hangs
+UNOPTIMISED = {"CFLAGS": "-O0"}  # halves a build, where the code is not what is tested
 MODES = {
     "usr/bin/usher": 0o755,
     "usr/bin/usher-enter": 0o755,

@@ -16,7 +16,7 @@ STATIC = "/opt/static/usher-enter"
 def static_build():
     world.sh(
         f"""mkdir /opt/static /mnt/image /mnt/image/bin; cd /opt/static
-        {world.SOURCE}/configure --quiet --enable-werror --enable-static-enter
+        {world.SOURCE}/configure --quiet --enable-werror --enable-static-enter CFLAGS=-O1
         make --silent --jobs=2 usher-enter""",
         timeout=900,
     )

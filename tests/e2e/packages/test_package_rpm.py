@@ -12,7 +12,7 @@ SYSTEM_AUTH = "account required pam_unix.so\nsession required pam_deny.so\n"
 @pytest.fixture(scope="module")
 def packages():
     clone = packaged.clone("rpm")
-    packaged.build("scripts/package rpm", clone)
+    packaged.build("scripts/package rpm", clone, **packaged.UNOPTIMISED)
     return " ".join(
         str(path) for path in clone.glob("build/packages/*.rpm") if ".src." not in path.name
     )

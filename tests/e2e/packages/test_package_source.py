@@ -16,6 +16,7 @@ def clone():
         ./configure --prefix=/usr --sysconfdir=/etc --localstatedir=/var
         make""",
         folder,
+        **packaged.UNOPTIMISED,
     )
     return folder
 
