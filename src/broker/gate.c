@@ -1,14 +1,11 @@
 #include "broker/gate.h"
 
 #include "broker/log.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/name.h"
 #include "lib/base/paths.h"
-#include "lib/base/text.h"
 #include "lib/broker/key_file.h"
 #include "lib/policy/decide.h"
-
-#define SUSPENDED_UIDS LOCALSTATEDIR "/lib/usher-accounts/suspended"
+#include "lib/policy/suspension.h"
 
 #define refuse(error, ...) error_set(error, ERROR_BROKER_REFUSED, __VA_ARGS__)
 
@@ -30,16 +27,6 @@ bool gate_find_account(uid_t uid, struct account *account, struct error *error) 
     return true;
 }
 
-static bool check_not_suspended(const struct account *account, struct error *error) {
-    AUTO_FREE char *record = text_format(SUSPENDED_UIDS "/%u", account->uid);
-    if (access(record, F_OK) == 0)
-        return refuse(error, "%s is suspended; ask an admin to resume the account", account->name);
-    if (errno != ENOENT)
-        return error_set(error, ERROR_SYSTEM, "cannot look for %s: %m; ask an admin to repair it",
-                         record);
-    return true;
-}
-
 const struct upstream *gate_admit(const struct broker_config *config, const char *name,
                                   struct account *account, struct error *error) {
     const struct upstream *upstream = broker_config_upstream(config, name);
@@ -51,7 +38,7 @@ const struct upstream *gate_admit(const struct broker_config *config, const char
                      name, account->name);
     if (answer != YES)
         return NULL;
-    return check_not_suspended(account, error) ? upstream : NULL;
+    return suspension_check(account->uid, account->name, error) ? upstream : NULL;
 }
 
 char *gate_read_key(const struct upstream *upstream, struct error *error) {

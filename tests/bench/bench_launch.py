@@ -42,7 +42,7 @@ ms = interleave(
 table = Table("launch", "ms", "× sudo", "× doas", "target")
 targets = {
     "usher --exec": table.target("≤ 1 × doas", ms["usher --exec"] <= ms["doas"]),
-    "usher, guarded": table.target("≤ 0.9 × sudo", ms["usher, guarded"] <= 0.9 * ms["sudo"]),
+    "usher, guarded": table.target("≤ 0.85 × sudo", ms["usher, guarded"] <= 0.85 * ms["sudo"]),
 }
 for name, median in ms.items():
     ratios = (f"{median / ms[peer]:.2f}" for peer in ("sudo", "doas"))

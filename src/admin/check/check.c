@@ -3,6 +3,7 @@
 #include "admin/check/accounts.h"
 #include "admin/check/audit_log.h"
 #include "admin/check/broker.h"
+#include "admin/check/brokered.h"
 #include "admin/check/config.h"
 #include "admin/check/enrolling.h"
 #include "admin/check/installation.h"
@@ -108,6 +109,7 @@ static void check_host(struct check *check) {
     if (config_check_policy(&check->policy, findings)) {
         check_rules(check);
         limits_check_host(&check->policy, findings);
+        brokered_check(&check->policy, &check->named, findings);
     }
     config_check_profiles(&check->available, findings);
     config_check_secrets(findings);

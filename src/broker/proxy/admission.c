@@ -11,7 +11,8 @@
 #define LONGEST_WAIT_MS 120000
 
 static void refuse_for(struct exchange *exchange, const struct error *error) {
-    bool is_barred = error->code == ERROR_BROKER_REFUSED || error->code == ERROR_NO_SUCH_MEMBER;
+    bool is_barred = error->code == ERROR_BROKER_REFUSED || error->code == ERROR_NO_SUCH_MEMBER ||
+                     error->code == ERROR_ACCOUNT_SUSPENDED;
     exchange_refuse(exchange, is_barred ? MHD_HTTP_FORBIDDEN : MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
                     error->message);
 }

@@ -6,7 +6,7 @@ import recipes
 import world
 
 
-def test_the_demo_shows_two_members_a_refusal_and_a_stop():
+def test_the_demo_shows_two_members_a_refusal_a_stop_and_the_broker():
     recipes.fresh_host()
     told = world.sh(str(world.SOURCE / "scripts/demo-story"), timeout=300)
     for member, other in (("alice", "bob"), ("bob", "alice")):
@@ -14,3 +14,6 @@ def test_the_demo_shows_two_members_a_refusal_and_a_stop():
         assert re.search(turn, told), told
     assert re.search(r"usher: root is root.*\nexit status 125\n", told)
     assert re.search(r"alice +\d+ tail\n(.|\n)*stopped\nprocesses left for alice: 0\n", told)
+    assert "counts what it finds\nRESULT: 0\n" in told, told
+    assert re.search(r"# usher usage\n.*\n((alice|bob) .*\n){2}", told), told
+    assert re.search("alice.s budget of .* is spent", told), told

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import brokering
+import checked
 import world
 from upstream import MockUpstream
 from world import ETC, PROBE, USHER, assert_refused, probed, usher, variables, write
@@ -215,3 +216,59 @@ def test_a_profile_as_an_editor_may_save_it():
     text = f"\ufeffprogram = /bin/sh\n{APIS}".replace("api anthropic", " API  Anthropic ")
     world.profile("client", text.replace("\n", " \r\n\r\n"))
     assert brokered(*ASK).stdout == "ok\n"
+
+
+def protect(upstream="anthropic", members="%chat-members"):
+    rule = world.POLICY + "pass_env = ANTHROPIC_* OPENAI_*\n"
+    world.policy(f"{rule}[protect keys]\nmembers = {members}\nbroker = {upstream}\n")
+
+
+def test_a_protected_member_is_brokered_whatever_the_caller_asks(broker):
+    protect(members="alice")
+    for how in ("--guard", "--exec"):
+        assert usher("run", "-u", "alice", how, *ASK).stdout == "ok\n"
+    assert usher("run", "-u", "alice", *ASK, user="root").stdout == "ok\n"
+    assert "TOKEN" not in variables(probed(usher("run", "-u", "bob", "probe")))
+    assert_refused(brokered("probe", upstream="gemini"), "leave out --broker")
+    broker.stop()
+    assert error_code("-u", "alice", "probe") == "broker-unavailable"
+
+
+def test_under_protection_a_harness_that_lacks_the_api_has_no_key_and_no_token():
+    protect()
+    write(ETC / "secrets/alice.env", "ANTHROPIC_AUTH_TOKEN=old\n", 0o600)
+    shown = usher("run", "-u", "alice", "shell", "-c", "env", env={**LEFT, **OTHERS}).stdout
+    assert "OPENAI_API_KEY" in shown and "ANTHROPIC" not in shown and "usher-" not in shown
+
+
+def test_under_protection_another_upstream_serves_a_harness_that_the_first_cannot():
+    protect("openai")
+    assert brokered(*ASK).stdout == "ok\n"
+
+
+def findings_on_the_policy():
+    return [each for each in checked.findings() if "policy.conf" in each]
+
+
+def test_check_compares_the_policy_with_the_brokers_config():
+    world.profile("probe", f"program = {PROBE}\n{APIS}[api openai]\n")
+    rule = "[allow a]\ncallers = chat\nmembers = alice\nharnesses = client probe shell\n"
+    section = rule + "[protect keys]\nmembers = alice\nbroker = "
+    world.policy(section + "anthropic")
+    assert findings_on_the_policy() == []
+    world.policy(section + "openai")
+    checked.assert_one(findings_on_the_policy(), "warning", "client cannot use the api openai")
+    world.profile("client", f"program = /bin/sh\nbroker = gemini\n{APIS}")
+    assert findings_on_the_policy() == []
+    world.policy(section + "elsewhere")
+    checked.assert_one(findings_on_the_policy(), "error", "no upstream elsewhere")
+    assert error_code("-u", "alice", "shell") == "broker-refused"
+    brokering.CONFIG.unlink()
+    checked.assert_one(findings_on_the_policy(), "error", "no upstream elsewhere")
+
+
+def test_the_broker_heeds_usher_member_suspend(broker):
+    world.sh("usher member suspend bob")
+    assert broker.run("bob").answer["error"] == "account-suspended"
+    world.sh("usher member resume bob")
+    assert broker.run("bob").call().status == 200

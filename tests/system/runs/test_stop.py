@@ -116,7 +116,7 @@ def test_a_pid_that_has_been_reused_is_never_signalled(held_at):
     run = idle()
     keeper = keeper_of(run)
     trace = world.write("/run/trace", "")
-    hold = ["-e", f"trace={held_at}", "-e", f"inject={held_at}:delay_enter=1h:when=1"]
+    hold = ["-e", f"trace={held_at}", "-e", f"inject={held_at}:delay_enter=3600s:when=1"]
     stop = world.spawn(["strace", "-o", trace, *hold, USHER, "stop", "--all"], user="root")
     eventually(lambda: f"{held_at}(" in trace.read_text(), "the call")
     run.process.communicate("\n")

@@ -1,0 +1,38 @@
+"""docs/broker.md, from the key on. The packages' tests cover its apt-get and its systemctl."""
+
+import re
+
+import brokering
+import recipes
+import world
+from upstream import MockUpstream
+
+GUIDE = world.SOURCE / "docs/broker.md"
+TURN = "echo 'Say hello' | sudo -u chat usher run -u alice claude -p"
+
+
+def follow(name, page=GUIDE, **options):
+    result = world.run(["bash", "-ec", recipes.recipe(name, page)], user="root", **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_from_a_key_to_a_budget():
+    upstream = MockUpstream()
+    recipes.fresh_host()
+    world.sh("usher install claude /usr/local/bin/claude")
+    for step in ("accounts", "rule"):
+        follow(step, recipes.README)
+    brokering.prepare()
+    follow("key", input=upstream.key + "\n")
+    follow("config")
+    with brokering.CONFIG.open("a") as config:
+        config.write(f"url = {upstream.url}\nca_file = {upstream.ca_file}\n")
+    broker = world.spawn([brokering.PROGRAM], user=brokering.ACCOUNT)
+    assert broker.stderr.readline() == "usher-broker: ready\n"
+
+    assert re.search(r"^ok\n.*\nalice .*\$", follow("first-turn", timeout=300), re.M)
+    follow("protect")
+    assert world.sh(TURN, timeout=300) == "ok\n"
+    assert {request["headers"]["x-api-key"] for request in upstream.requests()} == {upstream.key}
+    assert re.search(r"alice .*\$50", follow("budget"))
