@@ -7,6 +7,8 @@
 #include "lib/policy/decide.h"
 #include "lib/policy/suspension.h"
 
+#include <unistd.h>
+
 #define refuse(error, ...) error_set(error, ERROR_BROKER_REFUSED, __VA_ARGS__)
 
 static bool blame_setup(const char *what, struct error *error) {

@@ -17,9 +17,11 @@
 #include <stdnoreturn.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #define PAUSE_AFTER_FAILURE_US 100000
+#define TICK_US 10000
 #define LARGE_BLOCK (1024 * 1024)
 
 static const char help[] =
@@ -116,23 +118,42 @@ static void settle_process(void) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static void receive_visitor(int door, struct claim *service) {
-    AUTO_VISIT struct visit visit = {.socket = door_accept(door), .claim.fd = -1};
-    if (visit.socket < 0) {
-        usleep(PAUSE_AFTER_FAILURE_US);
-        return;
-    }
-    if (!visit_begin(&visit))
-        return;
+static void interrupt(int signal) {
+    (void)signal;
+}
+
+// A visitor can leave a lingering socket unread on the connection. Closing the connection then
+// sleeps for as long as they chose, unless a signal comes.
+static void see_off(struct visit *visit) {
+    const struct itimerval ticking = {.it_interval.tv_usec = TICK_US, .it_value.tv_usec = TICK_US};
+    const struct itimerval still = {0};
+    signal(SIGALRM, interrupt);
+    setitimer(ITIMER_REAL, &ticking, NULL);
+    visit_clear(visit);
+    setitimer(ITIMER_REAL, &still, NULL);
+}
+
+static void start_worker(struct visit *visit, int door, struct claim *service) {
     pid_t child = fork();
     if (child < 0)
-        visit_turn_away(&visit);
+        visit_turn_away(visit);
     if (child != 0)
         return;
     close(door);
     claim_close(service);
-    visit_serve(&visit);
+    visit_serve(visit);
     exit(EXIT_SUCCESS);
+}
+
+static void receive_visitor(int door, struct claim *service) {
+    struct visit visit = {.socket = door_accept(door), .claim.fd = -1};
+    if (visit.socket < 0) {
+        usleep(PAUSE_AFTER_FAILURE_US);
+        return;
+    }
+    if (visit_begin(&visit))
+        start_worker(&visit, door, service);
+    see_off(&visit);
 }
 
 int main(int argc, char **argv) {

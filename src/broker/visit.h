@@ -15,8 +15,6 @@ struct visit {
     struct account account; // the peer's
 };
 
-#define AUTO_VISIT __attribute__((cleanup(visit_clear)))
-
 // In the first process, and never waiting. False if the visitor has been refused.
 MUST_CHECK bool visit_begin(struct visit *visit);
 

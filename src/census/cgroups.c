@@ -1,3 +1,4 @@
+#include "census/census.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/name.h"
@@ -8,7 +9,6 @@
 #include "lib/protocol/report.h"
 #include "lib/runs/cgroup.h"
 #include "lib/runs/registry.h"
-#include "census/census.h"
 
 #include <signal.h>
 #include <sys/syscall.h>

@@ -1,10 +1,10 @@
+#include "census/census.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/proc_stat.h"
 #include "lib/base/text.h"
 #include "lib/protocol/report.h"
 #include "lib/runs/registry.h"
-#include "census/census.h"
 
 #include <glob.h>
 #include <time.h>

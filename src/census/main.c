@@ -1,12 +1,13 @@
 // usher-census: the part of `usher ps` and `usher stop` that needs root, which is to read the
 // registry and to see through hidepid. usher-root has reset all that it inherits, limits its time,
 // and tells it who called. It reads the kernel's files and the policy, and nothing of a member's.
+// It also removes empty cgroups, and sends TERM in those of the caller's runs that lack a keeper.
+#include "census/census.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
 #include "lib/runs/registry.h"
-#include "census/census.h"
 
 int main(int argc, char **argv) {
     static struct census census;

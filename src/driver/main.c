@@ -10,6 +10,7 @@
 #include "driver/needs.h"
 #include "driver/projects.h"
 #include "driver/registration.h"
+#include "driver/task_limit.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
@@ -108,6 +109,8 @@ static bool make_plan(struct launch *it, struct error *error) {
 }
 
 static bool run(struct launch *it, struct error *error) {
+    if (it->request.run_id && !task_limit_check(it->request.run_id, error))
+        return false;
     if (!make_plan(it, error))
         return false;
     if (it->request.is_member)

@@ -25,10 +25,9 @@ static bool cannot(const char *what, struct error *error) {
 
 bool cgroups_open(struct launch *launch, struct error *error) {
     const struct protection *wanted = &launch->protection;
-    if (!launch->policy.cgroup && (wanted->memory || wanted->cpu || wanted->tasks))
-        return error_set(error, ERROR_CANNOT_LIMIT, NO_CGROUP, launch->member.name);
+    bool has_limit = wanted->memory || wanted->cpu || wanted->tasks;
     if (!launch->policy.cgroup)
-        return true;
+        return !has_limit || error_set(error, ERROR_CANNOT_LIMIT, NO_CGROUP, launch->member.name);
     AUTO_FREE char *path = text_format(PATH_CGROUPS "%s", launch->policy.cgroup);
     launch->cgroup = open(path, O_RDONLY | O_DIRECTORY);
     if (launch->cgroup < 0 || faccessat(launch->cgroup, CONTROLLERS, W_OK, 0) != 0)

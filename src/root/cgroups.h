@@ -10,6 +10,7 @@ MUST_CHECK bool cgroups_open(struct launch *launch, struct error *error);
 void cgroups_report(const struct launch *launch);
 
 // Takes this process out of the caller's unit, so that as the keeper it outlives a kill of that.
+// It may go on under a new pid: see cgroup_leap.
 MUST_CHECK bool cgroups_shelter_keeper(const struct launch *launch, struct error *error);
 
 // Sets the member's limits, and makes the run's cgroup. Without a keeper, it also moves there.

@@ -18,8 +18,6 @@
 #include <sys/time.h>
 #include <sys/vfs.h>
 
-#define MISSING_DESCRIPTORS "the guard's descriptors are missing; call usher run"
-
 static bool has_type(int fd, mode_t type) {
     struct stat status;
     return fstat(fd, &status) == 0 && (status.st_mode & S_IFMT) == type;
@@ -27,10 +25,10 @@ static bool has_type(int fd, mode_t type) {
 
 bool inherit_descriptors(const struct request_mode *mode, int *channel, struct error *error) {
     // Root writes to FD_REPORT, so it must not be a file whose writer's rights matter.
-    if (mode->guarded && !(has_type(FD_REPORT, S_IFIFO) && has_type(FD_CONTROL, S_IFSOCK)))
-        return error_set(error, ERROR_USAGE, MISSING_DESCRIPTORS);
-    if (mode->has_terminal && !has_type(FD_TERMINAL, S_IFCHR))
-        return error_set(error, ERROR_USAGE, MISSING_DESCRIPTORS);
+    bool has_guard = has_type(FD_REPORT, S_IFIFO) && has_type(FD_CONTROL, S_IFSOCK);
+    bool has_terminal = has_type(FD_TERMINAL, S_IFCHR);
+    if ((mode->guarded && !has_guard) || (mode->has_terminal && !has_terminal))
+        return error_set(error, ERROR_USAGE, "the guard's descriptors are missing; call usher run");
     *channel = mode->runs && has_type(FD_CHANNEL, S_IFSOCK) ? FD_CHANNEL : -1;
     const int kept[] = {
         mode->runs ? STDIN_FILENO : -1,

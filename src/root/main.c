@@ -70,6 +70,7 @@ static bool find_caller(void) {
 static void register_run(void) {
     if (it.cgroup >= 0 && it.request.mode->guarded)
         allow(cgroups_shelter_keeper(&it, &error));
+    watchdog_start(WATCH_REGISTERING); // a new pid has no alarm
     allow(registry_open(&it.keeper.registry, &error));
     allow(registry_enter(it.keeper.registry, it.run, &error));
     if (it.cgroup >= 0)
@@ -140,9 +141,9 @@ int main(int argc, char **argv) {
     if (mode->starts_run)
         register_run();
     log_verdict(NULL);
-    report(RECORD_RUN, it.run);
     if (it.cgroup >= 0)
         cgroups_report(&it);
+    report(RECORD_RUN, it.run);
     watchdog_stop();
 
     // Give up root, in both processes. Nothing of the member's runs until the keeper has done so.

@@ -16,6 +16,7 @@ static const struct {
 } steps[] = {
     [WATCH_LOOKUPS] = {"looking up accounts; check the services in nsswitch.conf", 30},
     [WATCH_PAM] = {"asking PAM or syslog; check usher's PAM file, and what reads /dev/log", 30},
+    [WATCH_REGISTERING] = {"registering the run; check the machine's load and memory", 30},
     [WATCH_SYSLOG] = {"writing the audit line to syslog; restart what reads /dev/log", 5},
 };
 

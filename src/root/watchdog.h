@@ -5,6 +5,7 @@
 enum watched_step {
     WATCH_LOOKUPS,
     WATCH_PAM,
+    WATCH_REGISTERING,
     WATCH_SYSLOG,
 };
 

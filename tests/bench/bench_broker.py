@@ -1,10 +1,11 @@
 """What the broker costs, beside direct calls and nginx as a plain proxy.
 
 First byte: a 50 kB request with 25 tools, streamed from the mock provider over TLS, on connections
-that are kept open. The three ways are shuffled each round, and the figure is the median. The broker
-has its ledger and three limits on. Events: an upstream stamps each with the time, and sends one every
-2 ms. Streams: each is a run of its own, and all are open at once, over TLS; memory is the PSS of all
-the broker's processes. Usage: 20 members, 5 models, 100 days and 20,000 runs; the best of three.
+that are kept open. The three ways are shuffled each round, and the figure is the median. The
+broker has its ledger and three limits on. Events: an upstream stamps each with the time, and sends
+one every 2 ms. Streams: each is a run of its own, and all are open at once, over TLS; memory is
+the PSS of all the broker's processes. Usage: 20 members, 5 models, 100 days and 20,000 runs; the
+best of three.
 
 An argument such as 0.1 scales every count down, to try the benchmark out.
 """

@@ -1,7 +1,7 @@
 """`usher ps` and `usher stop --all` over 1,000 idle runs of one caller.
 
-`usher ps` and `ps -ef` take turns, and the figure is the median of 21. The stop is timed once, until
-it returns, and each run obeys TERM. There is no cgroup, so usher has to read /proc, as ps does.
+`usher ps` and `ps -ef` take turns, and the figure is the median of 21. The stop is timed once,
+and each run obeys TERM. There is no cgroup, so usher has to read /proc, as ps does.
 """
 
 import resource

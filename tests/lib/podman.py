@@ -98,7 +98,7 @@ def derive(name, base, lines):
 
 
 def share_image(name, user):
-    """Gives a user's rootless Podman the image, and returns the words that run a command as them."""
+    """Gives a user's rootless Podman the image, and returns the words that run as them."""
     home = Path("/home", user)
     world.write(home / ".config/containers/storage.conf", ROOTLESS_STORAGE, owner=user)
     world.sh(f"install -d -m 700 -o {user} /run/rootless")

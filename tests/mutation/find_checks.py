@@ -16,12 +16,12 @@ REFUSAL = (
     r"|(?:error_set|error_cannot|\w*refuse|distrust|lacks|\w*lookup_failed)\()"
 )
 # Named facts, which must be true or false for a launch to go on.
-GOOD = "is_pty|is_callers|has_harness|loaded|is_ushers"
+GOOD = "is_pty|is_callers|has_harness|has_guard|has_terminal|loaded|is_ushers"
 BAD = "is_root|is_nobody"
 # Calls that only tidy up, or whose loss the compiler or the first launch shows.
 NO_STEP = re.compile(
-    r"(free|tdestroy|list_\w+|account_clear|snprintf|memcpy|sig\w+set|report_failure|exec\w+|must|allow"
-    r"|must_or_log|seccomp_release|keeper_hold)$"
+    r"(free|tdestroy|list_\w+|account_clear|snprintf|memcpy|sig\w+set|report_failure|exec\w+"
+    r"|must|allow|must_or_log|seccomp_release|keeper_hold)$"
 )
 
 

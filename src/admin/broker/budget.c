@@ -48,9 +48,11 @@ static void take_option(void *context, int option) {
         options->member = optarg;
 }
 
-// Of an unquoted $20/day a shell leaves 0/day, and of $5/day it leaves /day.
+// Of an unquoted $25/day a shell leaves 5/day, and of $5/day it leaves /day. Nobody means so few
+// tokens.
 static bool has_lost_its_start(const char *word) {
-    return *word == '/' || (*word == '0' && word[strspn(word, "0123456789")] == '/');
+    size_t digits = strspn(word, "0123456789");
+    return word[digits] == '/' && (digits < strlen("1000") || *word == '0');
 }
 
 static json_t *words_to_set(char *const *words) {

@@ -23,6 +23,7 @@ static const struct mark marks[] = {
     {"type", "document", MEANS_MORE, MORE_FOR_DOCUMENT},
     {"type", "web_", MEANS_MORE, MORE_FOR_SERVER_TOOL},
     {"type", "code_execution", MEANS_MORE, MORE_FOR_SERVER_TOOL},
+    {"type", "compact_", MEANS_MORE, MORE_FOR_SERVER_TOOL},
     {"mcp_servers", NULL, MEANS_MORE, MORE_FOR_SERVER_TOOL},
     {0},
 };
@@ -41,12 +42,28 @@ static void read_counts(const json_t *usage, struct tokens *tokens) {
     tokens->of[TOKENS_CACHE_WRITE] = written - tokens->of[TOKENS_CACHE_WRITE_1H];
 }
 
+// Where the provider compacts a conversation, it bills every iteration, and the counts at the top
+// leave the compaction out.
+static void read_iterations(const json_t *usage, struct tokens *tokens) {
+    const json_t *iterations = json_object_get(usage, "iterations");
+    struct tokens sum = {0};
+    for (size_t i = 0; i < json_array_size(iterations); i++) {
+        struct tokens one = {0};
+        read_counts(json_array_get(iterations, i), &one);
+        for (enum token_kind kind = 0; kind < TOKEN_KINDS; kind++)
+            sum.of[kind] += one.of[kind];
+    }
+    for (enum token_kind kind = 0; kind < TOKEN_KINDS; kind++)
+        tokens->of[kind] = MAX(tokens->of[kind], sum.of[kind]);
+}
+
 // message_start has the usage inside its message. message_delta and a plain answer have their own.
 static enum progress read_usage(const json_t *event, struct tokens *tokens) {
     const json_t *at_start = json_object_get(json_object_get(event, "message"), "usage");
     const json_t *so_far = json_object_get(event, "usage");
     if (json_is_object(so_far)) {
         read_counts(so_far, tokens);
+        read_iterations(so_far, tokens);
         return USAGE_WHOLE;
     }
     if (json_is_object(at_start)) {

@@ -94,6 +94,9 @@ static bool read_most_output(const struct api *api, json_t *body, struct call *c
         return false;
     if (!read_setting(settings, api->max_output, LARGEST_OUTPUT, &each, error))
         return false;
+    // The provider may ignore a field that is not spelt as it documents.
+    if (!json_object_get(settings, api->max_output))
+        each = MAX(each, USUAL_LARGEST_OUTPUT);
     if (!read_setting(settings, api->choices, MOST_CHOICES, &choices, error))
         return false;
     call->most_output = each * choices;
@@ -116,6 +119,7 @@ bool call_inspect(const struct api *api, const char *body, size_t size, struct c
                       "the request uses %s, and what is stored with the provider is open to all "
                       "who share the key; send the content itself",
                       survey.stored);
+    call->may_fetch_input = survey.more_input >= MORE_FOR_DOCUMENT;
     // No token is shorter than a byte.
     call->most_input = MIN((long long)size + HIDDEN_INPUT + survey.more_input, LARGEST_INPUT);
     call->likely_input = MIN((long long)size / BYTES_IN_USUAL_TOKEN + 1, LARGEST_INPUT);

@@ -8,6 +8,7 @@ struct call {
     const struct route *route;
     char model[OUTLINE_LONGEST_TEXT + 1];
     long long likely_input, most_input, most_output; // tokens
+    bool may_fetch_input; // so much that the body's size tells nothing about the cost
 };
 
 // Finds the route whose target is exactly this one, as it came, with nothing decoded.

@@ -44,8 +44,10 @@ static bool is_only_an_id(const json_t *item) {
     const char *type = json_string_value(json_object_get(item, "type"));
     if (!has_text(item, "id"))
         return false;
-    if (!type)
-        return !has_text(item, "role");
+    if (!type || text_is(type, "message")) {
+        const json_t *content = json_object_get(item, "content");
+        return !content || json_is_null(content);
+    }
     if (text_is(type, "image_generation_call"))
         return !has_text(item, "result");
     return text_is(type, "reasoning") && !has_text(item, "encrypted_content");

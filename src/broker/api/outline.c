@@ -50,10 +50,13 @@ static const char *after_blanks(const char *at, const char *end) {
     return at;
 }
 
-// A text that was cut in the middle of a surrogate pair is JSON, but jansson refuses it.
 static bool is_text_left_out(const char *text, size_t length) {
-    if (length > OUTLINE_LONGEST_TEXT)
+    // A short name must not be able to hide by being written in escapes.
+    if (length > OUTLINE_LONGEST_TEXT * strlen("\\u0000"))
         return true;
+    if (length > OUTLINE_LONGEST_TEXT && !memmem(text, length, "\\u00", 4))
+        return true;
+    // A text that was cut in the middle of a surrogate pair is JSON, but jansson refuses it.
     return memmem(text, length, "\\ud", 3) || memmem(text, length, "\\uD", 3);
 }
 

@@ -6,7 +6,7 @@
 #include "broker/api/api.h"
 
 enum {
-    OUTLINE_LONGEST_TEXT = 128, // as written; a longer value becomes "". Names are kept whole
+    OUTLINE_LONGEST_TEXT = 128, // a longer value becomes "". Names are kept whole
     OUTLINE_MOST_VALUES = 500000,
     OUTLINE_MOST_BYTES = 16 * 1024 * 1024,
 };

@@ -7,12 +7,13 @@
 static void explain_spent(const struct ledger_entry *entry, long long uid,
                           const struct limit *limit, struct error *error) {
     AUTO_FREE char *amount = budget_show_amount(limit->unit, limit->amount);
+    const char *period = budget_period_name(limit->period);
+    const char *whose = uid == UID_OF_ALL ? "the team" : entry->member;
+    const char *helper = uid == UID_OF_ALL ? "an admin" : "a manager";
     error_format(error, ERROR_BROKER_REFUSED,
-                 "%s's budget of %s a %s for %s is spent; wait for the next %s (UTC), or ask a "
-                 "manager to raise it",
-                 uid == UID_OF_ALL ? "the team" : entry->member, amount,
-                 budget_period_name(limit->period), entry->upstream,
-                 budget_period_name(limit->period));
+                 "%s's budget of %s a %s for %s is spent; wait for the next %s (UTC), or ask %s to "
+                 "raise it",
+                 whose, amount, period, entry->upstream, period, helper);
 }
 
 static enum verdict judge(struct database *ledger, const struct budget *budget, long long uid,
@@ -57,5 +58,6 @@ enum verdict verdict_on_budgets(struct database *ledger, const struct upstream *
 bool verdict_has_room(struct database *ledger, const struct ledger_entry *entry, long long most) {
     struct balance today =
         balance_spent(ledger, entry->upstream, entry->uid, PERIOD_DAY, entry->time);
-    return today.requests < most;
+    struct balance held = balance_held(ledger, entry->upstream, entry->uid);
+    return today.requests + held.requests < most;
 }

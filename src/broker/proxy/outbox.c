@@ -1,5 +1,7 @@
 #include "broker/proxy/outbox.h"
 
+#include "lib/broker/key_file.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,11 +12,13 @@ void outbox_mask(char *bytes, size_t size, const char *key) {
         memset(at, '*', length);
 }
 
-// How many of the last bytes are the key's first.
-static size_t begun_key(const char *bytes, size_t size, const char *key) {
-    size_t length = MIN(size, strlen(key) - 1);
-    while (length > 0 && memcmp(bytes + size - length, key, length) != 0)
-        length--;
+// How many of the last bytes could begin a key. It must not depend on what the key is, since the
+// client can see where its chunks end.
+static size_t begun_key(const char *bytes, size_t size, size_t key_length) {
+    size_t most = MIN(size, key_length - 1);
+    size_t length = 0;
+    while (length < most && key_file_allows(bytes[size - 1 - length]))
+        length++;
     return length;
 }
 
@@ -37,7 +41,7 @@ void outbox_add(struct outbox *outbox, const char *key, const char *bytes, size_
     char *fresh = outbox->bytes.data + outbox->checked;
     size_t fresh_size = outbox->bytes.size - outbox->checked;
     outbox_mask(fresh, fresh_size, key);
-    outbox->checked = outbox->bytes.size - begun_key(fresh, fresh_size, key);
+    outbox->checked = outbox->bytes.size - begun_key(fresh, fresh_size, strlen(key));
 }
 
 void outbox_finish(struct outbox *outbox) {

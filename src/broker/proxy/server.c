@@ -64,6 +64,7 @@ static void accept_client(struct server *server) {
     struct sockaddr_in peer = {0};
     socklen_t size = sizeof peer;
     const int on = 1;
+    const struct linger close_at_once = {0};
     alarm(1);
     int fd = accept4(server->run->listener, (struct sockaddr *)&peer, &size, SOCK_CLOEXEC);
     alarm(0);
@@ -76,6 +77,7 @@ static void accept_client(struct server *server) {
         return;
     }
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &close_at_once, sizeof close_at_once);
     MHD_add_connection(server->http, fd, (struct sockaddr *)&peer, size); // or closes it
 }
 
@@ -94,12 +96,19 @@ static void await_anything(struct server *server) {
     poll(server->watched, WATCH_CLIENTS, 0);
 }
 
+// Where the provider may have fetched input, no estimate will do, so the answer is read to its end.
+static bool has_drained_enough(const struct exchange *exchange) {
+    if (!exchange->transfer || !exchange->left_ms || exchange->call.may_fetch_input)
+        return false;
+    return process_clock_ms() - exchange->left_ms >= DRAIN_MS;
+}
+
 // Requests of one run wait for the same budgets, so while the oldest waits, the rest would too.
 static void make_round(struct run *run) {
     bool is_blocked = false;
     for (struct exchange *each = run->exchanges; each; each = each->next) {
         client_check(each);
-        if (each->transfer && each->left_ms && process_clock_ms() - each->left_ms >= DRAIN_MS)
+        if (has_drained_enough(each))
             forward_give_up(each);
         if (each->stage == STAGE_WAITING && !each->left_ms && !is_blocked) {
             admission_decide(each);

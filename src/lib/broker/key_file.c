@@ -32,9 +32,13 @@ static bool is_assignment(const char *key) {
     return *equals == '=' && equals[strspn(equals, "=")] != '\0';
 }
 
+bool key_file_allows(char byte) {
+    return byte > ' ' && byte <= '~' && !strchr("\"'\\", byte);
+}
+
 static bool check_key(const char *path, const char *key, size_t size, struct error *error) {
     for (size_t i = 0; i < size; i++)
-        if (key[i] <= ' ' || key[i] > '~' || strchr("\"'\\", key[i]))
+        if (!key_file_allows(key[i]))
             return conf_refuse(error,
                                "%s has a space, a quote, a second line or a character that is not "
                                "ASCII; save the key alone, as UTF-8 text",

@@ -19,3 +19,6 @@ MUST_CHECK char *key_file_read(const char *path, gid_t group, struct error *erro
 // The key in a file's text, without a BOM or the blanks round it; or NULL.
 MUST_CHECK char *key_file_parse(const char *path, const char *text, size_t size,
                                 struct error *error);
+
+// Whether a key may have this byte in it.
+bool key_file_allows(char byte);

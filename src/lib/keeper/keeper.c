@@ -165,8 +165,8 @@ void keeper_hold(struct keeper *keeper) {
     tcsetpgrp(keeper->terminal, keeper->self);
     end_tree(keeper, &end.message);
     end.message.value = keeper->status;
-    if (keeper->cgroup >= 0)
-        cgroup_count(keeper->cgroup, &end.counters);
+    cgroup_count(keeper->cgroup, &end.counters);
+    close(keeper->registry); // `usher stop` must not wait for an `usher` that is not reading
     send(keeper->control, &end, keeper->cgroup < 0 ? sizeof end.message : sizeof end, MSG_NOSIGNAL);
     _exit(EXIT_SUCCESS); // not exit, which would run the destructors of NSS and PAM modules
 }

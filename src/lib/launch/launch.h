@@ -10,9 +10,10 @@ struct launch {
     const char *member; // NULL for the owner
     const char *action; // run, plan, provision, verify or census
     const char *harness;
-    const char *id;        // may be NULL
-    struct list env;       // for the next program; usher-root filters it
-    struct list variables; // the names in it that the caller asked to pass
+    const char *id;          // may be NULL
+    struct list env;         // for the next program; usher-root filters it
+    struct list variables;   // the names in it that the caller asked to pass
+    struct list file_values; // every value that an --env-file had, even one that was replaced
     struct driver_options driver_options;
     char **args; // for the harness; may be NULL
 };

@@ -45,13 +45,13 @@ bool decide_caller(const struct policy *policy, struct account *caller, struct e
     return answer == YES;
 }
 
-// A second name for a barred account is the same account.
-static enum answer is_barred(const struct list *never, struct account *member,
-                             struct error *error) {
-    enum answer answer = decide_listed(never, member, error);
-    for (size_t i = 0; i < never->count && answer == NO; i++)
-        if (*never->items[i] != '%')
-            answer = leads_to(never->items[i], member, error);
+// For the lists that restrict: a second name for an account is the same account.
+static enum answer listed_by_any_name(const struct list *names, struct account *member,
+                                      struct error *error) {
+    enum answer answer = decide_listed(names, member, error);
+    for (size_t i = 0; i < names->count && answer == NO; i++)
+        if (*names->items[i] != '%')
+            answer = leads_to(names->items[i], member, error);
     return answer;
 }
 
@@ -69,7 +69,7 @@ static bool check_member(const struct policy *policy, struct account *member, st
     if (member->uid < min_uid)
         return refuse(error, "%s has uid %u, below min_uid %u; use another account, or lower it",
                       member->name, member->uid, min_uid);
-    enum answer barred = is_barred(&policy->never, member, error);
+    enum answer barred = listed_by_any_name(&policy->never, member, error);
     if (barred == YES)
         return refuse(error, "%s is on the policy's never list; use an account that is not",
                       member->name);
@@ -134,7 +134,7 @@ bool decide_protection(const struct policy *policy, struct account *member,
     if (policy->protects && !account_find_uid(member->uid, &first, error))
         return false;
     for (const struct rule *next = policy->protects; next; next = next->next) {
-        enum answer answer = decide_listed(&next->members, member, error);
+        enum answer answer = listed_by_any_name(&next->members, member, error);
         if (answer == NO && !text_is(first.name, member->name))
             answer = decide_listed(&next->members, &first, error);
         if (answer == LOOKUP_FAILED)

@@ -42,6 +42,13 @@ const char *records_find(const struct list *records, enum record_kind kind) {
     return NULL;
 }
 
+const char *records_find_cgroup(const struct list *records) {
+    for (size_t i = 0; i < records->count && records->items[i][0] != RECORD_RUN; i++)
+        if (records->items[i][0] == RECORD_CGROUP)
+            return records->items[i] + 1;
+    return NULL;
+}
+
 void records_collect(const struct list *records, enum record_kind kind, struct list *texts) {
     for (size_t i = 0; i < records->count; i++)
         if (records->items[i][0] == (char)kind)

@@ -29,3 +29,6 @@ enum error_code records_error_code(const char *name);
 bool records_error(const struct list *records, struct error *error);
 
 void records_clear(struct records *records);
+
+// usher-root's RECORD_CGROUP, or NULL. What follows its RECORD_RUN may be the member's.
+const char *records_find_cgroup(const struct list *records);

@@ -26,6 +26,7 @@ struct cgroup_counters {
 
 MUST_CHECK bool cgroup_write(int cgroup, const char *file, const char *text);
 
+// With -1 for the cgroup, each counter is empty.
 void cgroup_count(int cgroup, struct cgroup_counters *counters);
 
 // Moves this process. That can take 20 ms, while the next two take none.

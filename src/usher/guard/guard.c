@@ -93,6 +93,14 @@ static void explain_lost_keeper(bool is_emptied, struct error *error) {
     error_format(error, ERROR_KEEPER_LOST, "the keeper was killed or is stuck; %s", rest);
 }
 
+static void explain_cut_short(const struct guard *guard, struct error *error) {
+    const struct usage *usage = &guard->machine.end.usage;
+    AUTO_FREE char *rest = usage->oom_kills > 0 ? meter_explain_kills(usage, &guard->limits)
+                                                : text_copy("run usher check");
+    error_format(error, ERROR_SYSTEM, "the launch was cut short before the harness started; %s",
+                 rest);
+}
+
 static bool conclude(struct guard *guard, struct error *error) {
     switch (guard->verdict) {
     case VERDICT_EXITED:
@@ -111,8 +119,7 @@ static bool conclude(struct guard *guard, struct error *error) {
         explain_lost_keeper(empty_cgroup(guard), error);
         break;
     case VERDICT_CUT_SHORT:
-        error_format(error, ERROR_SYSTEM,
-                     "the launch was cut short before the harness started; run usher check");
+        explain_cut_short(guard, error);
         break;
     }
     return false;
@@ -126,7 +133,7 @@ static void complete_end(struct guard *guard) {
     snprintf(end->run, sizeof end->run, "%s", run ? run : "");
     end->confined = guard->confined;
     end->usage = meter_read(&guard->meter);
-    guard->limits = usage_read_limits(records_find(heard, RECORD_CGROUP));
+    guard->limits = usage_read_limits(records_find_cgroup(heard));
 }
 
 static void log_end(const struct guard *guard, const struct error *failure) {

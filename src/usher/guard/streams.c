@@ -1,6 +1,7 @@
 #include "usher/guard/streams.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/words.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -62,6 +63,7 @@ bool streams_open(struct streams *streams, const struct launch *launch,
                   const struct guard_options *options, struct error *error) {
     streams->finish = streams->done = -1;
     streams->awaits_secrets = launch->driver_options.redact;
+    streams->file_values = &launch->file_values;
     if (!terminal_open(&streams->terminal, options->log >= 0, error))
         return false;
     streams->stdio[0] = route_input(streams, launch->member != NULL, options->keep_background);
@@ -79,6 +81,8 @@ bool streams_hear_secrets(struct streams *streams, int channel, struct error *er
         return error_set(error, ERROR_SYSTEM,
                          "cannot learn from the driver what to redact; run usher check");
     if (streams->secrets.state == SECRETS_TOLD) {
+        list_add_all(&streams->secrets.values, streams->file_values->items);
+        words_sort(&streams->secrets.values); // which drops repeats
         streams->patterns = patterns_make(&streams->secrets.values);
         streams->awaits_secrets = false;
     }

@@ -17,6 +17,7 @@ struct streams {
     bool shows_pty;
     bool awaits_secrets; // under --redact, no relay starts until the driver has told them
     struct secrets secrets;
+    const struct list *file_values;  // the driver does not know those that were replaced
     const struct patterns *patterns; // made from them
 };
 

@@ -123,7 +123,7 @@ bool dry_run(const struct run_options *options, struct error *error) {
                               .cwd = records_find(&records, RECORD_CWD),
                               .program = records_find(&records, RECORD_PROGRAM),
                               .upstream = records_find(&records, RECORD_UPSTREAM)};
-    plan.limits = usage_read_limits(records_find(&records, RECORD_CGROUP));
+    plan.limits = usage_read_limits(records_find_cgroup(&records));
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);
     records_collect(&records, RECORD_SECRET, &plan.secrets);

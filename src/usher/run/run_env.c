@@ -60,6 +60,7 @@ static bool offer_file(const char *path, struct launch *launch, struct error *er
             return false;
         offer(entries.items[i], launch);
         list_add(&launch->driver_options.from_files, name);
+        list_add(&launch->file_values, entries.items[i] + strlen(name) + strlen("="));
     }
     return true;
 }

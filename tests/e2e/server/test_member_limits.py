@@ -195,6 +195,12 @@ class TestNothingOutlivesARun:
         backend.restart_with()
 
 
+def test_exec_is_no_way_round_tasks(server, backend):
+    limit(server, "alice", "tasks = 1")
+    backend.start(launch(IDLE, "--exec"))
+    world.assert_refused(backend.run(launch("echo ran", "--exec")), "limit on tasks")
+
+
 def test_empty_cgroups_do_not_pile_up(server, backend):
     """tests/bench/bench_limits.py counts them after a thousand runs."""
     backend.sh(f"for i in 1 2 3 4 5; do {launch('true')}; {launch('true', '--exec')}; done")
@@ -227,7 +233,8 @@ def assert_cannot_limit(run, refusal, finding):
 def test_a_read_only_mount_and_its_cure(server, backend):
     unit = "systemd-run -qP -p User=chat -p ProtectControlGroups=yes"
     assert_cannot_limit(lambda line: server.run(f"{unit} {line}"), "ReadWritePaths", "read-only")
-    assert server.sh(f"{unit} -p ReadWritePaths={TOP} {launch('id -un')}") == "alice\n"
+    cure = "-p ReadWritePaths=-/sys/fs/cgroup/usher.slice"
+    assert server.sh(f"{unit} {cure} {launch('id -un')}") == "alice\n"
 
 
 @pytest.mark.parametrize(

@@ -170,7 +170,8 @@ def test_a_full_disk_under_etc(name):
     scene = Scene(SCENES[name])
     with enrolled.mounted("-t tmpfs -o size=64m,mode=755 small", "/mnt/etc") as copy:
         sh(
-            f"cp -a /etc/. {copy}; mount -o remount,size=$(($(du -sk {copy} | cut -f1) + 400))k {copy}"
+            f"cp -a /etc/. {copy}\n"
+            f"mount -o remount,size=$(($(du -sk {copy} | cut -f1) + 400))k {copy}"
         )
         with enrolled.mounted(f"--bind {copy}", "/etc"):
             failures = 0

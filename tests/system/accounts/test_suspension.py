@@ -193,7 +193,7 @@ def test_anyone_can_look_a_uid_up_but_not_list_or_change_the_records():
 
 
 def suspend_with_failed_killer(name, cause):
-    """The calls that were made, as (process, name). Process 1 is usermod, and 2 the first killer."""
+    """The calls made, as (process, name). Process 1 is usermod, and 2 the first killer."""
     argv = [*AS_CHAT, USHER, "member", "suspend", "m-ann"]
     result, calls = with_failed_call(argv, Call(2, name, 1, 0), cause, enrolled.ACCOUNTS)
     assert result.returncode == 0, result.stderr

@@ -22,7 +22,8 @@ set_env = TOKEN=${BROKER_TOKEN}
 CALL = """import json, os, urllib.request
 body = {"model": "claude-test", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
 headers = {"x-api-key": os.environ["TOKEN"], "anthropic-version": "2023-06-01"}
-call = urllib.request.Request(os.environ["URL"] + "/v1/messages", json.dumps(body).encode(), headers)
+url = os.environ["URL"] + "/v1/messages"
+call = urllib.request.Request(url, json.dumps(body).encode(), headers)
 print(json.load(urllib.request.urlopen(call))["content"][0]["text"])
 """
 ASK = ["client", "-c", "python3 /run/call.py"]

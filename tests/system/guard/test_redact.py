@@ -75,6 +75,12 @@ def test_the_log_a_job_and_a_staged_launch():
     assert log.read_text() == "run ****\njob ****\ntest ****\nstaged ****\n"
 
 
+def test_a_value_that_was_replaced_is_hidden_too():
+    write("/run/old.env", "KEY=the-value-before\n")
+    argv = shell("cat /run/old.env", "--redact", "--env-file=/run/old.env", "-e", "KEY=newer")
+    assert world.run(argv).stdout == "KEY=****\n"
+
+
 def test_a_secret_that_is_also_the_test_command_does_not_change_the_command():
     write("/home/alice/Makefile", "test:\n\ttrue\n", owner="alice")
     write(ETC / "secrets/alice.env", "COMMAND=make test\n", 0o600)
@@ -129,7 +135,7 @@ class Stepper:
 
 @pytest.mark.parametrize("on_terminal", [False, True], ids=["pipe", "terminal"])
 def test_a_prompt_appears_at_once_and_no_cut_lets_a_secret_through(on_terminal):
-    """Each write is a prompt and the start of a secret, and the next waits until the prompt shows."""
+    """Each write is a prompt and the start of a secret, and the next waits for the prompt."""
     dice = random.Random(os.environ.get("USHER_TEST_SEED", "1"))
     forms = [
         str.encode,

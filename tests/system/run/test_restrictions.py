@@ -102,7 +102,8 @@ def test_no_push_changes_no_hook_but_pre_push():
     """The same work is done with and without the option, and each hook logs that it ran."""
     names = "reference-transaction post-index-change pre-commit post-commit post-checkout my-own"
     hooks = f"""for name in {names}; do
-        printf '#!/bin/sh\\necho ${{0##*/}} >&2\\n' >.git/hooks/$name; done; chmod +x .git/hooks/*"""
+        printf '#!/bin/sh\\necho ${{0##*/}} >&2\\n' >.git/hooks/$name; done
+        chmod +x .git/hooks/*"""
     work = """set -e; git checkout -qb topic; echo >file; git add file; git commit -qm 2
         git hook run my-own; git rev-parse --git-path hooks; git checkout -q main
         git branch -qD topic"""

@@ -1,6 +1,6 @@
 """[protect] and `cgroup`, as far as they go without a real cgroup.
 
-A folder stands in for one here, to show what usher writes, and that each failure refuses the launch.
+A folder stands in for one, to show what usher writes, and that each failure refuses the launch.
 tests/e2e/server/test_member_limits.py has the kernel's side.
 """
 
@@ -63,10 +63,11 @@ def test_every_section_applies_and_the_first_value_of_each_key_wins(member):
     assert "memory=1.5G cpu=200%\n" in world.run(shell("true", "--dry-run")).stdout
 
 
-def test_another_name_for_the_uid_has_the_same_limits(member):
-    world.policy(CGROUP + POLICY + "[protect one]\nmembers = alice\ntasks = 5\n")
+@pytest.mark.parametrize("named, asked", [("alice", "alias"), ("alias", "alice")])
+def test_another_name_for_the_uid_has_the_same_limits(member, named, asked):
+    world.policy(CGROUP + POLICY + f"[protect one]\nmembers = {named}\ntasks = 5\n")
     with altered("useradd -o -u $(id -u alice) -d /home/alice -G chat-members alias"):
-        assert planned("alias") == (None, None, 5)
+        assert planned(asked) == (None, None, 5)
 
 
 def test_a_policy_without_a_cgroup_needs_none():

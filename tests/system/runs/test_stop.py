@@ -101,6 +101,18 @@ def test_a_deaf_run_is_killed_whatever_is_suspended(suspended, grace):
     assert (end["reason"], end["signal"], end["leftovers"]) == ("stopped", 9, 1)
 
 
+def test_a_harness_that_floods_a_suspended_usher_is_stopped_all_the_same():
+    flood = "for i in $(seq 600); do kill -STOP $$; sleep 0.001; kill -CONT $$; done"
+    run = idle(script=f"echo up; read x; ({flood}; touch flooded) & exec sleep 999")
+    run.process.stdin.write("\n")
+    run.process.stdin.flush()
+    run.process.send_signal(signal.SIGSTOP)
+    eventually(Path("/home/alice/flooded").exists, "the flood")
+    assert ids(ask("stop", "--all", "--grace=0")) == {run.id}
+    run.process.send_signal(signal.SIGCONT)
+    assert run.finish()["signal"] in (signal.SIGTERM, signal.SIGKILL)
+
+
 def test_a_stopped_job_does_not_go_on_to_its_tests():
     argv = [USHER, "job", "-u", "alice", "--test=touch tested", "shell", "-c"]
     job = world.spawn([*argv, "trap 'exit 0' TERM; touch up; sleep 999 & wait"])

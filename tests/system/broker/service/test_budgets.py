@@ -100,6 +100,35 @@ def test_a_hang_up_whose_count_never_comes_is_estimated(broker, upstream):
     assert broker.sql("SELECT * FROM reservations") == []
 
 
+def test_a_hang_up_on_a_call_that_may_fetch_input_is_read_to_its_end(broker, upstream):
+    upstream.script = stream_until(upstream.gate)
+    searching = broker.run("bob").send({"tools": [{"type": "web_search_20250305"}]})
+    searching.getresponse().close()
+    searching.close()
+    plain = broker.run().send()
+    plain.getresponse().close()
+    plain.close()
+    assert [row["member"] for row in broker.rows(1)] == ["alice"]
+    upstream.gate.set()
+    assert (broker.rows(2)[1]["member"], broker.rows(2)[1]["outcome"]) == ("bob", "exact")
+
+
+def test_requests_on_their_way_count_towards_max_requests(broker, upstream):
+    broker.configure("max_requests = 1")
+    upstream.script = stream_until(upstream.gate)
+    run = broker.run()
+    first = run.send()
+    world.eventually(lambda: upstream.requests)
+    assert run.call().status == 402
+    first.close()
+
+
+@pytest.mark.parametrize("typed", ["$5/day", "$20/day", "$25/day", "$1500/month"])
+def test_a_budget_that_lost_its_start_to_the_shell_is_refused(broker, typed):
+    line = f"usher budget -u alice anthropic {typed}"
+    world.assert_refused(world.run(["sh", "-c", line], user="root"), "single quotes")
+
+
 def test_a_request_that_is_dropped_while_it_waits_never_goes(broker, upstream):
     broker.configure("budget = 2500/day")
     upstream.script = stream_until(upstream.gate)

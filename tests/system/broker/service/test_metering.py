@@ -1,4 +1,4 @@
-"""Against a provider over TLS: the ledger agrees with its count, and its key stays with the broker."""
+"""Against a provider over TLS: the ledger agrees with its count, and its key stays hidden."""
 
 import pytest
 

@@ -4,6 +4,7 @@ import os
 import pwd
 import signal
 import socket
+import struct
 
 import pytest
 
@@ -193,3 +194,19 @@ def test_check_looks_at_the_key_the_account_and_the_service(broker):
     found = findings()
     brokering.prepare()
     assert "install the package usher-broker" in found
+
+
+def test_a_socket_that_lingers_on_a_refused_connection_holds_nobody_up(broker):
+    broker.configure(top="max_runs = 1")
+    with socket.socket(socket.AF_UNIX) as idle, socket.create_server(("127.0.0.1", 0)) as deaf:
+        idle.connect(brokering.SOCKET)
+        world.eventually(broker.workers)
+        broker.process.send_signal(signal.SIGSTOP)
+        with socket.create_connection(deaf.getsockname()) as full:
+            full.send(bytes(64 << 20), socket.MSG_DONTWAIT)
+            full.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 3600))
+            with socket.socket(socket.AF_UNIX) as refused:
+                refused.connect(brokering.SOCKET)
+                socket.send_fds(refused, [b"{"], [full.fileno()])
+        broker.process.send_signal(signal.SIGCONT)
+        assert world.usher("usage", user="alice").returncode == 0

@@ -34,6 +34,8 @@ static const struct example stored[] = {
     {&api_openai, "'input':[{'type':'item_reference','id':'i'}]"},
     {&api_openai, "'input':[{'type':'item\\u005freference','id':'i'}]"},
     {&api_openai, "'input':[{'id':'i'}]"},
+    {&api_openai, "'input':[{'type':'message','id':'i'}]"},
+    {&api_openai, "'input':[{'role':'assistant','id':'i'}]"},
     {&api_openai, "'input':[{'type':null,'id':'i'}]"},
     {&api_openai, "'input':[{'type':'reasoning','id':'i','summary':[]}]"},
     {&api_openai, "'input':[{'type':'image_generation_call','id':'i'}]"},
@@ -125,11 +127,22 @@ TEST(the_most_that_a_call_can_use) {
     assert_int_equal(most_output(&api_anthropic, "'metadata':{'max_tokens':1}"), 128000);
     assert_int_equal(most_output(&api_openai, "'max_output_tokens':1e30"), 256000);
     assert_int_equal(most_output(&api_openai, "'max_output_tokens':-1"), 256000);
+    assert_int_equal(most_output(&api_openai, "'MaxOutputTokens':1"), 128000);
     assert_int_equal(
         most_output(&api_gemini, "'generation_config':{'maxOutputTokens':5,'candidate_count':3}"),
         15);
     assert_in_range(call.most_input, 4096, 4200);
     assert_true(accepts(&api_anthropic, "'tools':[{'type':'web_search_20250305'}]"));
+    assert_true(call.most_input > MORE_FOR_SERVER_TOOL);
+}
+
+TEST(a_tool_cannot_hide_behind_escapes) {
+    char escaped[256];
+    char *end = escaped;
+    for (const char *letter = "code_execution_20250825"; *letter; letter++)
+        end += sprintf(end, "\\u%04x", (unsigned)*letter);
+    AUTO_FREE char *tools = text_format("'tools':[{'type':'%s'}]", escaped);
+    assert_true(accepts(&api_anthropic, tools));
     assert_true(call.most_input > MORE_FOR_SERVER_TOOL);
 }
 
@@ -153,6 +166,7 @@ int main(void) {
         cmocka_unit_test(a_body_that_could_be_read_in_two_ways_is_refused),
         cmocka_unit_test(a_model_has_a_plain_name),
         cmocka_unit_test(the_most_that_a_call_can_use),
+        cmocka_unit_test(a_tool_cannot_hide_behind_escapes),
         cmocka_unit_test(a_body_with_too_many_values_is_not_parsed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -30,6 +30,11 @@ static const struct answer {
      "{'content':[{'input':{'usage':{'input_tokens':99}}}],\n\n"
      "'usage':{'input_tokens':1,'output_tokens':2,'cache_creation_input_tokens':4}}",
      {{1, 2, 0, 4, 0}}},
+    {&api_anthropic,
+     false,
+     "{'usage':{'input_tokens':1,'output_tokens':2,'iterations':[{'type':'compaction',"
+     "'input_tokens':10,'output_tokens':20},{'input_tokens':1,'output_tokens':2}]}}",
+     {{11, 22, 0, 0, 0}}},
     {&api_openai,
      true,
      "data: {'type':'response.created','response':{'usage':{'input_tokens':0}}}\n\n"

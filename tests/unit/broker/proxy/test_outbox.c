@@ -1,6 +1,7 @@
 #include "unit/unit.h"
 
 #include "broker/proxy/outbox.h"
+#include "lib/base/cleanup.h"
 #include "unit/dice.h"
 
 #include <sys/param.h>
@@ -42,20 +43,23 @@ TEST(no_cut_lets_the_key_through_or_changes_another_byte) {
     }
 }
 
-TEST(only_what_could_begin_the_key_is_held_back) {
-    struct outbox outbox = {0};
-    char out[ROOM];
-    outbox_add(&outbox, KEY, "a sk-s", 6);
-    assert_int_equal(outbox_take(&outbox, out, sizeof out), 2);
-    outbox_add(&outbox, KEY, "\n", 1);
-    assert_int_equal(outbox_take(&outbox, out, sizeof out), 5);
-    outbox_clear(&outbox);
+TEST(a_right_guess_is_held_back_just_as_a_wrong_one) {
+    static const char *const guesses[] = {"a sk-s", "a sk-x"};
+    for (size_t i = 0; i < COUNT(guesses); i++) {
+        struct outbox outbox = {0};
+        char out[ROOM];
+        outbox_add(&outbox, KEY, guesses[i], 6);
+        assert_int_equal(outbox_take(&outbox, out, sizeof out), 2);
+        outbox_add(&outbox, KEY, "\n", 1);
+        assert_int_equal(outbox_take(&outbox, out, sizeof out), 5);
+        outbox_clear(&outbox);
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_cut_lets_the_key_through_or_changes_another_byte),
-        cmocka_unit_test(only_what_could_begin_the_key_is_held_back),
+        cmocka_unit_test(a_right_guess_is_held_back_just_as_a_wrong_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
