@@ -26,8 +26,8 @@ static bool has_type(int fd, mode_t type) {
 bool inherit_descriptors(const struct request_mode *mode, int *channel, struct error *error) {
     // Root writes to FD_REPORT, so it must not be a file whose writer's rights matter.
     bool has_guard = has_type(FD_REPORT, S_IFIFO) && has_type(FD_CONTROL, S_IFSOCK);
-    bool has_terminal = has_type(FD_TERMINAL, S_IFCHR);
-    if ((mode->guarded && !has_guard) || (mode->has_terminal && !has_terminal))
+    bool lacks_terminal = mode->has_terminal && !has_type(FD_TERMINAL, S_IFCHR);
+    if ((mode->guarded && !has_guard) || lacks_terminal)
         return error_set(error, ERROR_USAGE, "the guard's descriptors are missing; call usher run");
     *channel = mode->runs && has_type(FD_CHANNEL, S_IFSOCK) ? FD_CHANNEL : -1;
     const int kept[] = {

@@ -16,7 +16,7 @@ REFUSAL = (
     r"|(?:error_set|error_cannot|\w*refuse|distrust|lacks|\w*lookup_failed)\()"
 )
 # Named facts, which must be true or false for a launch to go on.
-GOOD = "is_pty|is_callers|has_harness|has_guard|has_terminal|loaded|is_ushers"
+GOOD = "is_pty|is_callers|has_harness|has_guard|loaded|is_ushers"
 BAD = "is_root|is_nobody"
 # Calls that only tidy up, or whose loss the compiler or the first launch shows.
 NO_STEP = re.compile(

@@ -119,7 +119,8 @@ def test_a_generated_header_is_what_an_arm64_machine_would_generate(header, sour
 def test_the_unit_tests_pass():
     made = world.sh("make --jobs=2 check LOG_COMPILER=qemu-aarch64", cwd=BUILD, timeout=1500)
     counts = dict(re.findall(r"^# (\w+): +(\d+)$", made, re.M))
-    programs = list(world.SOURCE.glob("tests/unit/**/test_*.c"))
+    programs = set(world.SOURCE.glob("tests/unit/**/test_*.c"))
+    programs -= set(world.SOURCE.glob("tests/unit/broker/**/*.c"))  # built with --disable-broker
     assert int(counts["PASS"]) == int(counts["TOTAL"]) == len(programs)
 
 

@@ -147,7 +147,7 @@ def test_a_tool_turn_as_two_members(cli, broker, upstream, mock):
 
 
 def test_a_key_that_the_upstream_echoes_reaches_nobody(cli, broker, upstream):
-    run = start_turn(cli, "alice", "STATUS[400] ECHO_KEY")
+    run = start_turn(cli, "alice", "Please STATUS[400] ECHO_KEY")
     said = "".join(run.communicate(timeout=300))
     assert "Incorrect API key provided" in said and upstream.key not in said, said
     assert_in_no_file(upstream.key)
