@@ -220,7 +220,7 @@ def test_list():
     digest = install("v1")
     table = [line.split() for line in usher("list").stdout.splitlines()]
     assert table[0] == ["HARNESS", "CURRENT", "INSTALLED", "PREVIOUS", "PROFILE"]
-    names = ["claude", "codex", "gemini", "grok", "opencode", "probe", "shell", "tool"]
+    names = "claude codex command gemini grok opencode probe shell tool".split()
     assert [row[0] for row in table[1:]] == names
     assert table[1][1:3] == ["not", "installed"] and table[-1][:2] == ["tool", digest[:12]]
     assert (listed("shell")["program"], listed("claude")["current"]) == ("/bin/sh", None)
