@@ -40,7 +40,7 @@ void watchdog_start(enum watched_step step) {
     sigaction(SIGALRM, &action, NULL);
     alarm(steps[step].seconds);
     // The caller must have no way to come between a decision and its audit line.
-    if (step != WATCH_SYSLOG)
+    if (step == WATCH_LOOKUPS || step == WATCH_PAM)
         last_words.fd = report(RECORD_STEP, text) ? FD_REPORT : STDERR_FILENO;
     if (last_words.fd == FD_REPORT)
         last_words.size = 1 + sprintf(words, "%c%s stuck while %s", RECORD_ERROR,

@@ -9,8 +9,8 @@ enum watched_step {
     WATCH_SYSLOG,
 };
 
-// Tells `usher` what comes next, unless it is the audit line. If that takes too long, the program
-// ends with ERROR_STALLED.
+// Tells `usher` what comes next, unless the decision has been made. If that takes too long, the
+// program ends with ERROR_STALLED.
 void watchdog_start(enum watched_step step);
 
 void watchdog_stop(void);

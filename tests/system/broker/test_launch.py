@@ -270,6 +270,6 @@ def test_check_compares_the_policy_with_the_brokers_config():
 
 def test_the_broker_heeds_usher_member_suspend(broker):
     world.sh("usher member suspend bob")
-    assert broker.run("bob").answer["error"] == "account-suspended"
+    assert "bob is suspended" in broker.run("bob").answer["message"]
     world.sh("usher member resume bob")
     assert broker.run("bob").call().status == 200
