@@ -63,6 +63,7 @@ include src/admin/broker/Makemodule.am
 include src/broker/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
+include clients/Makemodule.am
 include docs/Makemodule.am
 include packaging/Makemodule.am
 include packaging/broker/Makemodule.am

@@ -1,0 +1,179 @@
+// usher-accounts(8) and usher-admin(8) explain each command and field.
+import { execFile } from "node:child_process";
+import { UsherError } from "./events.js";
+import { asEnvFile, ignore, notStarted } from "./process.js";
+
+/**
+ * @typedef {object} Member
+ * @property {string} member
+ * @property {number} uid
+ * @property {"active" | "suspended" | "suspended-by-root" | "erased" | "unfinished"} state
+ * @property {string} home
+ * @property {string | null} rule
+ */
+
+/**
+ * @typedef {object} Project
+ * @property {string} project
+ * @property {number} gid
+ * @property {string} folder
+ * @property {string} rule
+ * @property {string[]} members
+ */
+
+/**
+ * @typedef {object} RunInfo
+ * @property {string} run
+ * @property {string} caller
+ * @property {string} member
+ * @property {string} harness
+ * @property {string | null} id
+ * @property {boolean} guarded
+ * @property {number} age_seconds
+ * @property {number} [processes]  This and the next two are only from `list`.
+ * @property {number} [cpu_seconds]
+ * @property {number} [memory]
+ */
+
+/**
+ * @typedef {object} Usage
+ * @property {string} [member]
+ * @property {string} [model]
+ * @property {string} [day]
+ * @property {string} [run]
+ * @property {string | null} [id]
+ * @property {string} [time]
+ * @property {number} requests
+ * @property {number} input
+ * @property {number} output
+ * @property {number} cache_read
+ * @property {number} cache_write
+ * @property {number} cost
+ * @property {number} estimated
+ * @property {number} unpriced
+ * @property {number} refused
+ */
+
+/**
+ * @typedef {object} Budget
+ * @property {string} upstream
+ * @property {string | null} member
+ * @property {boolean} own
+ * @property {"dollars" | "tokens"} unit
+ * @property {number | null} limit
+ * @property {number} spent
+ * @property {number | null} left
+ * @property {number} reserved
+ * @property {"day" | "month"} period
+ * @property {string} renews
+ */
+
+export const members = {
+  /** @type {() => Promise<Member[]>} */
+  list: async () => (await ask(["member", "list"])).members,
+  /** @type {(member: string) => Promise<"added" | "exists">} */
+  add: (member) => change(["member", "add"], [member]),
+  /** @type {(member: string) => Promise<"suspended">} */
+  suspend: (member) => change(["member", "suspend"], [member]),
+  /** @type {(member: string) => Promise<"resumed">} */
+  resume: (member) => change(["member", "resume"], [member]),
+  /** @type {(member: string) => Promise<"erased">} */
+  erase: (member) => change(["member", "erase"], [member]),
+  /** @type {(member: string, secrets: Record<string, string>) => Promise<"replaced">} */
+  setSecrets: async (member, secrets) => change(["member", "secrets"], [member], asEnvFile(secrets)),
+};
+
+export const projects = {
+  /** @type {() => Promise<Project[]>} */
+  list: async () => (await ask(["project", "list"])).projects,
+  /** @type {(project: string) => Promise<"added" | "exists">} */
+  add: (project) => change(["project", "add"], [project]),
+  /** @type {(project: string, member: string) => Promise<"granted">} */
+  grant: (project, member) => change(["project", "grant"], [project, member]),
+  /** @type {(project: string, member: string) => Promise<"revoked">} */
+  revoke: (project, member) => change(["project", "revoke"], [project, member]),
+};
+
+export const runs = {
+  /** @type {(which?: {member?: string, id?: string}) => Promise<RunInfo[]>} */
+  async list({ member, id } = {}) {
+    return (await ask(["ps", ...flags({ user: member, id })])).runs;
+  },
+
+  /**
+   * Stops the runs that match all that you give, and returns them once they have gone.
+   * @param {{run?: string, member?: string, id?: string, all?: boolean, grace?: number | string}} which
+   * @returns {Promise<RunInfo[]>}
+   */
+  async stop({ run, member, id, all, grace }) {
+    const command = ["stop", ...flags({ user: member, id, grace }), ...(all ? ["--all"] : [])];
+    return (await ask(command, run === undefined ? [] : [run])).runs;
+  },
+};
+
+/**
+ * @param {{member?: string, id?: string, since?: string, by?: "member" | "model" | "day" | "run"}} [which]
+ * @returns {Promise<Usage[]>}
+ */
+export async function usage({ member, id, since, by } = {}) {
+  return (await ask(["usage", ...flags({ user: member, id, since, by })])).usage;
+}
+
+export const budgets = {
+  /** @type {(which?: {member?: string, upstream?: string}) => Promise<Budget[]>} */
+  async list({ member, upstream } = {}) {
+    const operands = upstream === undefined ? [] : [upstream];
+    return (await ask(["budget", ...flags({ user: member })], operands)).budgets;
+  },
+
+  /**
+   * @param {string} member
+   * @param {string} upstream
+   * @param {string[]} limits  Such as ["$50/day", "$400/month"], or ["default"].
+   * @returns {Promise<Budget[]>}
+   */
+  async set(member, upstream, limits) {
+    return (await ask(["budget", `--user=${member}`], [upstream, ...limits])).budgets;
+  },
+};
+
+/** @param {Record<string, string | number | undefined>} values */
+function flags(values) {
+  const given = Object.entries(values).filter(([, value]) => value !== undefined);
+  return given.map(([name, value]) => `--${name}=${value}`);
+}
+
+/**
+ * @param {string[]} command
+ * @param {string[]} names
+ * @param {string} [input]
+ */
+async function change(command, names, input) {
+  if (names.some((name) => typeof name !== "string")) {
+    throw new UsherError("usage", "a name is missing; give it as a string");
+  }
+  const [result] = (await ask(command, names, input)).results;
+  if (result.error) throw new UsherError(result.error.code, result.error.message);
+  return result.state;
+}
+
+/**
+ * @param {string[]} command
+ * @param {string[]} [operands]
+ * @param {string} [input]
+ * @returns {Promise<any>}
+ */
+async function ask(command, operands = [], input = "") {
+  const words = [...command, "--json", "--", ...operands];
+  const printed = await new Promise((resolve, reject) => {
+    const usher = execFile("usher", words, { maxBuffer: Infinity }, (error, stdout, stderr) => {
+      if (stdout) resolve(stdout);
+      else if (error?.syscall) reject(notStarted(error));
+      else reject(new UsherError("system", stderr.trim() || "usher ended without an answer"));
+    });
+    usher.stdin?.on("error", ignore).end(input);
+  });
+  const answer = JSON.parse(printed);
+  if (answer.error) throw new UsherError(answer.error.code, answer.error.message);
+  return answer;
+}

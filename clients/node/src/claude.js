@@ -1,0 +1,116 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { ignore } from "./process.js";
+import { run } from "./run.js";
+
+/**
+ * The part of the Agent SDK's options that matters here.
+ * @typedef {{abortController?: AbortController, stderr?: (text: string) => void}} SdkOptions
+ * @typedef {{args: string[], cwd?: string, env: NodeJS.ProcessEnv}} SdkLaunch
+ * @typedef {import("node:child_process").ChildProcessWithoutNullStreams} SdkProcess
+ */
+
+/**
+ * @typedef {object} Spawning
+ * @property {string} pathToClaudeCodeExecutable
+ * @property {(launch: SdkLaunch) => SdkProcess} spawnClaudeCodeProcess
+ */
+
+/**
+ * @typedef {object} ClaudeOnly
+ * @property {string} [harness]  If it is not installed as `claude`.
+ * @property {(run: import("./run.js").Run) => void} [onRun]  For `exited`, and usher's error.
+ */
+
+const TAKE_A_FILE = ["--system-prompt-file", "--append-system-prompt-file"];
+const TAKE_A_FILE_OR_JSON = ["--mcp-config", "--settings"];
+
+/**
+ * Options for the Agent SDK's `query` that run claude as a member.
+ * @template {object} const Options
+ * @param {string} member  From your own sign-in, never from the request.
+ * @param {Options & SdkOptions} [options]  The SDK's.
+ * @param {import("./run.js").RunOptions & ClaudeOnly} [usherOptions]
+ * @returns {Options & Spawning}
+ */
+export function claudeOptions(member, options, usherOptions = {}) {
+  const { harness = "claude", onRun, give = [], ...runOptions } = usherOptions;
+  // The SDK's own abort would wait two seconds before it sent TERM.
+  const signals = [options?.abortController?.signal, runOptions.signal].filter((each) => !!each);
+
+  /** @param {SdkLaunch} launch */
+  function spawnClaudeCodeProcess({ args, cwd, env }) {
+    const handed = new HandedFiles();
+    try {
+      const privateArgs = handed.takeFrom(args);
+      const running = run(member, harness, privateArgs, {
+        cwd,
+        env,
+        ...runOptions,
+        give: [...new Set([...give, ...handed.paths])],
+        signal: AbortSignal.any(signals),
+      });
+      running.started.catch(ignore).then(() => handed.discard());
+      running.stderr.on("data", (bytes) => options?.stderr?.(String(bytes)));
+      onRun?.(running);
+      return /** @type {SdkProcess} */ (running.process);
+    } catch (error) {
+      handed.discard();
+      throw error;
+    }
+  }
+
+  // The path is never run. It keeps the SDK from looking for a claude of its own.
+  const spawning = { pathToClaudeCodeExecutable: "claude", spawnClaudeCodeProcess };
+  return { .../** @type {Options} */ (options), ...spawning };
+}
+
+/** The backend's files that claude's arguments name, for `--give`. */
+class HandedFiles {
+  /** @type {string[]} */
+  paths = [];
+  #folder = "";
+
+  /**
+   * Gives the arguments with inline JSON moved to files, since every account can read arguments.
+   * @param {string[]} args
+   */
+  takeFrom(args) {
+    return args.map((arg, at) => {
+      const [flag] = arg.split("=", 1);
+      if (flag !== arg && takesFile(flag)) {
+        return `${flag}=${this.#take(flag, arg.slice(flag.length + 1))}`;
+      }
+      return takesFile(args[at - 1]) ? this.#take(args[at - 1], arg) : arg;
+    });
+  }
+
+  discard() {
+    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
+  }
+
+  /**
+   * @param {string} flag
+   * @param {string} value
+   */
+  #take(flag, value) {
+    const inline = TAKE_A_FILE_OR_JSON.includes(flag) && value.trimStart().startsWith("{");
+    const path = inline ? this.#save(value) : value;
+    this.paths.push(path);
+    return path;
+  }
+
+  /** @param {string} json */
+  #save(json) {
+    this.#folder ||= mkdtempSync(join(tmpdir(), "usher-client-"));
+    const path = join(this.#folder, `${this.paths.length}.json`);
+    writeFileSync(path, json, { mode: 0o600 });
+    return path;
+  }
+}
+
+/** @param {string} flag */
+function takesFile(flag) {
+  return TAKE_A_FILE.includes(flag) || TAKE_A_FILE_OR_JSON.includes(flag);
+}
