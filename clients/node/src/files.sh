@@ -25,6 +25,12 @@ refuse_unless_regular() {
     [ ! -e "$path" ] || [ -f "$path" ] || fail "Not a regular file"
 }
 
+refuse_if_there() {
+    if [ -e "$1" ] || [ -L "$1" ]; then
+        fail "File exists"
+    fi
+}
+
 # move FROM TO replace|keep
 move() {
     if [ "$3" = replace ]; then
@@ -32,9 +38,9 @@ move() {
         return
     fi
     # Whether mv -n fails or is silent when TO exists depends on its version.
-    [ ! -e "$2" ] && [ ! -L "$2" ] || fail "File exists"
+    refuse_if_there "$2"
     mv -nT "$1" "$2"
-    [ ! -e "$1" ] && [ ! -L "$1" ] || fail "File exists"
+    refuse_if_there "$1"
 }
 
 FIELDS='%y %s %m %T@\0%p\0%l\0'

@@ -141,7 +141,7 @@ export function run(member, harness, args = [], options = {}) {
     usher.on("error", ignore);
     throw new UsherError("system", "cannot start usher: too many open files; raise the limit");
   }
-  const pipes = /** @type {Duplex[]} */ (usher.stdio);
+  const pipes = /** @type {Duplex[]} */ ([...usher.stdio]);
   if (secretsFd) pipes[secretsFd].on("error", ignore).end(envFile);
   return new Run(usher, pipes[eventsFd], { signal, onEvent });
 }
