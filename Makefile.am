@@ -45,6 +45,7 @@ include src/census/Makemodule.am
 include src/accounts/Makemodule.am
 include src/driver/Makemodule.am
 include src/driver/harden.am
+include src/driver/handed/Makemodule.am
 include src/driver/home/Makemodule.am
 include src/driver/tmp/Makemodule.am
 include src/usher/Makemodule.am

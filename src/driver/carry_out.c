@@ -1,7 +1,6 @@
 #include "driver/carry_out.h"
 
 #include "driver/blocked.h"
-#include "driver/confine.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 #include "lib/base/words.h"
@@ -76,8 +75,6 @@ static void announce(const struct plan *plan) {
 
 bool carry_out(const struct plan *plan, const struct facts *facts, struct error *error) {
     static char *const empty[] = {NULL};
-    if (plan->confine && !confine_enforce(&plan->writable, error))
-        return false;
     announce(plan);
     report_restrictions(plan);
     report(RECORD_EXECUTING, facts->user);

@@ -6,7 +6,7 @@
 // Reports the plan to `usher`: names of variables, never their values.
 void carry_out_describe(const struct plan *plan, const struct facts *facts, const char *cwd);
 
-// Confines the process if the plan says so, and executes it. Returns only on failure.
+// Tells `usher` of the start, and executes the plan. Returns only on failure.
 MUST_CHECK bool carry_out(const struct plan *plan, const struct facts *facts, struct error *error);
 
 // Why `program` cannot be executed, going by errno. Always false.

@@ -3,6 +3,9 @@
 #include "driver/blocked.h"
 #include "driver/carry_out.h"
 #include "driver/confine.h"
+#include "driver/handed/copies.h"
+#include "driver/handed/lease.h"
+#include "driver/handed/passed.h"
 #include "driver/harden.h"
 #include "driver/home/empty.h"
 #include "driver/home/home.h"
@@ -31,6 +34,8 @@ struct launch {
     struct home_target target;
     char *cwd;
     struct plan plan;
+    struct handing handing;
+    char *copies; // the folder that holds them; NULL for none
 };
 
 // Before the cwd changes, so that these are relative to the same folder as --cwd is.
@@ -81,10 +86,20 @@ static void link_keyring(void) {
     syscall(SYS_keyctl, KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING);
 }
 
+static bool receive_handing(struct launch *it, struct error *error) {
+    if (!it->request.options.handed)
+        return true;
+    if (!handing_receive(it->request.channel_fd, &it->handing, error))
+        return false;
+    return passed_check(&it->handing, error);
+}
+
 // Changes nothing, so that a run which is refused here leaves no trace.
 static bool make_plan(struct launch *it, struct error *error) {
     AUTO_FREE char *program = NULL;
     if (!read_secrets(it->request.secrets_fd, &it->facts, error))
+        return false;
+    if (!receive_handing(it, error))
         return false;
     if (!resolve_writable(&it->request.options.writable, &it->facts, error))
         return false;
@@ -108,6 +123,22 @@ static bool make_plan(struct launch *it, struct error *error) {
     return true;
 }
 
+// Returns only on failure.
+static bool start_harness(struct launch *it, struct error *error) {
+    // First, so that a sweep of TMPDIR, which the next step may start, finds their folder fresh.
+    if (!copies_make(&it->handing, &it->facts, &it->plan, &it->copies, error))
+        return false;
+    if (!needs_provide(&it->plan, &it->facts, error))
+        return false;
+    if (it->plan.redact && !secrets_tell(it->request.channel_fd, &it->plan.hidden, error))
+        return false;
+    if (it->plan.confine && !confine_enforce(&it->plan.writable, error))
+        return false;
+    if (!passed_place(&it->handing, it->request.report_fd, error))
+        return false;
+    return carry_out(&it->plan, &it->facts, error);
+}
+
 static bool run(struct launch *it, struct error *error) {
     if (it->request.run_id && !task_limit_check(it->request.run_id, error))
         return false;
@@ -117,11 +148,10 @@ static bool run(struct launch *it, struct error *error) {
         link_keyring();
     if (!it->settings.program && !home_prepare(&it->target, &it->plan.argv.items[0], error))
         return false;
-    if (!needs_provide(&it->plan, &it->facts, error))
-        return false;
-    if (it->plan.redact && !secrets_tell(it->request.channel_fd, &it->plan.hidden, error))
-        return false;
-    return carry_out(&it->plan, &it->facts, error);
+    start_harness(it, error);
+    if (it->copies)
+        lease_end(it->copies);
+    return false;
 }
 
 static void survey(const struct launch *it) {
@@ -134,6 +164,8 @@ static bool dry_run(struct launch *it, struct error *error) {
     if (!make_plan(it, error))
         return false;
     needs_foresee(&it->plan);
+    if (!copies_foresee(&it->handing, &it->facts, &it->plan, error))
+        return false;
     carry_out_describe(&it->plan, &it->facts, it->cwd);
     survey(it);
     return true;

@@ -28,13 +28,15 @@ static void allow_test(const char *command, const struct list *test_args, struct
 }
 
 static void plan_argv(const struct request *request, const struct settings *settings,
-                      const char *program, struct list *argv) {
+                      const char *program, struct plan *plan) {
+    struct list *argv = &plan->argv;
     list_add(argv, program);
     if (!request->args[0] || !list_has(&settings->no_args_before, request->args[0])) {
         list_add_all(argv, settings->args.items);
         allow_test(request->options.test ? request->options.test : "", &settings->test_args, argv);
     }
     list_add_all(argv, settings->broker_args.items);
+    plan->first_arg = argv->count;
     list_add_all(argv, request->args);
 }
 
@@ -166,7 +168,7 @@ bool plan_make(const struct request *request, const struct settings *settings,
     plan->redact = request->options.redact;
     if (plan->redact)
         find_hidden(request, facts, &plan->hidden);
-    plan_argv(request, settings, program, &plan->argv);
+    plan_argv(request, settings, program, plan);
     if (!plan_env(request, settings, facts, cwd, plan, error))
         return false;
     if (request->is_member)
@@ -194,6 +196,25 @@ void plan_move_tmp(struct plan *plan, const char *spare) {
     plan->tmp = env_get(&plan->env, "TMPDIR");
     replace_path(&plan->folders, plan->usual_tmp, spare);
     replace_path(&plan->writable, plan->usual_tmp, spare);
+}
+
+// From the left, so that the longest original wins where one ends in "=" and another.
+static char *name_copy(const char *arg, const struct list *originals, const struct list *copies) {
+    for (const char *rest = arg; *rest; rest++) {
+        if (rest > arg && rest[-1] != '=')
+            continue;
+        for (size_t i = 0; i < originals->count; i++)
+            if (text_is(rest, originals->items[i]))
+                return text_format("%.*s%s", (int)(rest - arg), arg, copies->items[i]);
+    }
+    return text_copy(arg);
+}
+
+void plan_name_copies(struct plan *plan, const struct list *originals, const struct list *copies) {
+    for (size_t i = plan->first_arg; i < plan->argv.count; i++) {
+        AUTO_FREE char *arg = plan->argv.items[i];
+        plan->argv.items[i] = name_copy(arg, originals, copies);
+    }
 }
 
 void plan_do_without(struct plan *plan, const char *folder) {

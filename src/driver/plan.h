@@ -6,6 +6,7 @@
 
 struct plan {
     struct list argv; // the first is the program's path
+    size_t first_arg; // where the caller's arguments begin in it
     struct list env;
     struct list folders; // to be made 0700 first, where they are missing
     struct list secrets; // names only
@@ -30,6 +31,10 @@ char *plan_usual_tmp(const struct facts *facts);
 
 // Puts `spare` wherever the plan has `usual_tmp`.
 void plan_move_tmp(struct plan *plan, const char *spare);
+
+// Makes each of the caller's arguments that is one of `originals`, or ends in "=" and one, name the
+// item of `copies` in the same place instead.
+void plan_name_copies(struct plan *plan, const struct list *originals, const struct list *copies);
 
 // For one of `folders` that could not be made, and so cannot be made writable.
 void plan_do_without(struct plan *plan, const char *folder);

@@ -5,7 +5,7 @@ function __usher_place
     set -l words (commandline -opc)
     set -l valued -u --user -C --cwd -e --env --env-file --timeout --grace --lifeline --log \
         --status-fd --id --writable --staged --test --dir --wait --chown --entry --sha256 --policy \
-        --since --by
+        --since --by --give --pass-fd
     set -l operands 0
     set -l pending
     for word in $words[3..]
@@ -60,6 +60,8 @@ complete $launch -s u -l user -xa '(__fish_complete_users)' -d 'Run as this memb
 complete $launch -s C -l cwd $folders -d 'Start in this folder'
 complete $launch -s e -l env -xa '(set --names --export)' -d 'Pass a variable'
 complete $launch -l env-file -rF -d 'Pass the variables in a file'
+complete $launch -l give -rF -d 'Give the run a private copy of a file'
+complete $launch -l pass-fd -x -d 'Give the harness this descriptor'
 complete $launch -l exec -d 'Replace this process'
 complete $launch -l guard -d 'Stay, and end the whole tree afterwards'
 complete $launch -l timeout -x -d 'End the run after this long'

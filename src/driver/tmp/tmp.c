@@ -44,16 +44,29 @@ static char *spare_if_better(const char *shared, unsigned lacks, bool make) {
     return spare_find(shared, make);
 }
 
-struct tmp_choice tmp_choose(const char *usual, bool make) {
+static char *find_spare(unsigned lacks, bool make) {
     static const char *const last_resorts[] = {"/var/tmp", "/dev/shm"};
+    char *spare = spare_if_better("/tmp", lacks, make);
+    if (lacks & LACKS_WRITING)
+        for (size_t i = 0; !spare && i < COUNT(last_resorts); i++)
+            spare = spare_if_better(last_resorts[i], lacks, make);
+    return spare;
+}
+
+struct tmp_choice tmp_choose(const char *usual, bool make) {
     struct tmp_choice choice = {.home = try_home(usual, make)};
-    if (choice.home.lacks == 0)
-        return choice;
-    choice.spare = spare_if_better("/tmp", choice.home.lacks, make);
-    if (choice.home.lacks & LACKS_WRITING)
-        for (size_t i = 0; !choice.spare && i < COUNT(last_resorts); i++)
-            choice.spare = spare_if_better(last_resorts[i], choice.home.lacks, make);
+    if (choice.home.lacks != 0)
+        choice.spare = find_spare(choice.home.lacks, make);
     return choice;
+}
+
+char *tmp_find_private(const char *usual, bool make) {
+    if (!usual)
+        return find_spare(LACKS_WRITING, make);
+    struct tmp_choice choice = tmp_choose(usual, make);
+    if (choice.spare || choice.home.lacks & LACKS_WRITING)
+        return choice.spare;
+    return text_copy(usual);
 }
 
 char *tmp_explain(const char *usual, const struct tmp_choice *choice) {

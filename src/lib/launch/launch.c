@@ -50,7 +50,9 @@ static void build_argv(const struct launch *launch, const struct handover *fds, 
         list_add(argv, "");   // no [protect]
         list_add(argv, "-1"); // no rule
     }
-    driver_options_write(&launch->driver_options, argv);
+    struct driver_options options = launch->driver_options;
+    options.handed = launch->handing != NULL;
+    driver_options_write(&options, argv);
     list_add_all(argv, launch->args);
 }
 
@@ -98,6 +100,10 @@ static bool open_socket_pair(int *ours, int *theirs) {
     return true;
 }
 
+static bool hand_over(const struct launch *launch, int channel, struct error *error) {
+    return !launch->handing || handing_send(channel, launch->handing, error);
+}
+
 static bool keep_across_exec(int fd) {
     return fd < 0 || fcntl(fd, F_SETFD, 0) == 0;
 }
@@ -119,6 +125,8 @@ bool launch_exec(const struct launch *launch, struct error *error) {
         return false;
     if (!open_socket_pair(&ours, &fds.channel))
         return cannot_connect(error);
+    if (!hand_over(launch, ours, error))
+        return false;
     // Only usher-root needs the fixed place. It would close whatever the caller has there.
     if (launch->member)
         fds.channel = dup2(fds.channel, FD_CHANNEL);
@@ -233,6 +241,8 @@ static bool start_child(const struct launch *launch, struct handover *fds, struc
         return false;
     if (!connect_child(launch, child, fds))
         return cannot_connect(error);
+    if (!hand_over(launch, child->channel, error))
+        return false;
     if (launch->member)
         return spawn_root(launch, fds, &child->pid, error);
     return fork_keeper(launch, fds, child, error);

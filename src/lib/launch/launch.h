@@ -5,6 +5,7 @@
 #include "lib/base/list.h"
 #include "lib/keeper/keeper.h"
 #include "lib/protocol/driver_options.h"
+#include "lib/protocol/handing.h"
 
 struct launch {
     const char *member; // NULL for the owner
@@ -15,7 +16,8 @@ struct launch {
     struct list variables;   // the names in it that the caller asked to pass
     struct list file_values; // every value that an --env-file had, even one that was replaced
     struct driver_options driver_options;
-    char **args; // for the harness; may be NULL
+    struct handing *handing; // NULL for nothing; a launch closes its descriptors
+    char **args;             // for the harness; may be NULL
 };
 
 // A launch under a keeper.

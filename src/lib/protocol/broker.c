@@ -1,6 +1,7 @@
 #include "lib/protocol/broker.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
 #include "lib/protocol/records.h"
@@ -19,25 +20,6 @@ static bool connect_to_broker(int fd, int patience_seconds) {
     if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0)
         return false;
     return connect(fd, (const struct sockaddr *)&address, sizeof address) == 0;
-}
-
-static bool send_request(int fd, char *line, const struct broker_call *call) {
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof call->descriptors)];
-    } control = {.room = ""};
-    struct iovec data = {.iov_base = line, .iov_len = strlen(line)};
-    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-    size_t size = call->descriptor_count * sizeof(int);
-    if (size > 0) {
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        control.header.cmsg_len = CMSG_LEN(size);
-        memcpy(control.room + CMSG_LEN(0), call->descriptors, size);
-        message.msg_control = control.room;
-        message.msg_controllen = CMSG_SPACE(size);
-    }
-    return sendmsg(fd, &message, MSG_NOSIGNAL) == (ssize_t)data.iov_len;
 }
 
 // Reads one line, and not on to the end: a broker that refuses a request unread resets the socket.
@@ -80,8 +62,8 @@ json_t *broker_call(const struct broker_call *call, struct error *error) {
                      "cannot reach the broker at " PATH_BROKER_SOCKET ": %m; start usher-broker");
         return NULL;
     }
-    // After EPIPE there may still be a refusal to read.
-    bool may_answer = send_request(fd, line, call) || errno == EPIPE;
+    bool sent = descriptor_send(fd, line, strlen(line), call->descriptors, call->descriptor_count);
+    bool may_answer = sent || errno == EPIPE; // after which there may still be a refusal to read
     json_t *answer = may_answer ? read_answer(fd) : NULL;
     if (!answer) {
         error_format(error, ERROR_BROKER_UNAVAILABLE,

@@ -22,6 +22,7 @@ static const struct option {
     {"--id=", "run", TEXT, FIELD(id)},
     {"--broker=", "run", TEXT, FIELD(broker)},
     {"--token-is-optional", "run", FLAG, FIELD(token_is_optional)},
+    {"--handed", "run", FLAG, FIELD(handed)},
     {"--redact", "run", FLAG, FIELD(redact)},
     {"--no-push", "run", FLAG, FIELD(no_push)},
     {"--confine", "run", FLAG, FIELD(confine)},

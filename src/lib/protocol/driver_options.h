@@ -12,6 +12,7 @@ struct driver_options {
     const char *id;         // the request's, or NULL
     const char *broker;     // an upstream's name, or NULL
     bool token_is_optional; // a harness that cannot use that upstream still runs
+    bool handed;            // something waits on the channel: see handing.h
     bool no_push, confine, redact;
     struct list writable;
     struct list from_files; // the names that came from --env-file

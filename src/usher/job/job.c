@@ -69,6 +69,7 @@ static bool run_shell(struct job *job, struct step *step, char **args, struct er
     struct launch launch = job->options.launch;
     launch.harness = "shell";
     launch.args = args;
+    launch.handing = NULL; // that is for the harness alone
     adapt_to_shell(job, step, &launch.driver_options);
     launch.variables = (struct list){0};
     // What passes only because the harness's profile says so is not asked of the shell.

@@ -140,6 +140,8 @@ static bool start_child(const struct steps *steps, const struct step *step, stru
         guard_in_child(steps, step, it);
     for (size_t i = 0; i < PIPES; i++)
         close(it->theirs[i]);
+    if (step->launch->handing)
+        handing_close(step->launch->handing);
     return true;
 }
 

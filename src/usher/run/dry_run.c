@@ -18,6 +18,7 @@ struct shown_plan {
     const char *upstream; // NULL for none
     struct list argv, kept, dropped, secrets, restrictions, writable;
     struct member_limits limits;
+    const struct handing *handing; // NULL for nothing
 };
 
 // Worked out here, since no member's process is told even the names of what was dropped.
@@ -40,6 +41,17 @@ static json_t *limits_as_json(const struct member_limits *limits) {
                      "cpu", cpu, "tasks", tasks);
 }
 
+static void add_handing(json_t *object, const struct handing *handing) {
+    json_t *given = allocated(json_array());
+    json_t *passed = allocated(json_array());
+    for (size_t i = 0; i < handing->given_count; i++)
+        json_array_append_new(given, json_from_text(handing->given[i].path));
+    for (size_t i = 0; i < handing->passed_count; i++)
+        json_array_append_new(passed, json_integer(handing->passed[i].number));
+    json_object_set_new(object, "given", given);
+    json_object_set_new(object, "passed_fds", passed);
+}
+
 static char *plan_as_json(const struct shown_plan *plan) {
     json_t *env =
         json_pack("{so so so}", "kept", json_from_list(&plan->kept), "dropped",
@@ -55,6 +67,8 @@ static char *plan_as_json(const struct shown_plan *plan) {
     json_object_set_new(object, "limits", limits_as_json(&plan->limits));
     if (plan->upstream)
         json_object_set_new(object, "broker", json_from_text(plan->upstream));
+    if (plan->handing)
+        add_handing(object, plan->handing);
     return json_to_line(object);
 }
 
@@ -86,6 +100,19 @@ static void print_limits(FILE *out, const struct member_limits *limits) {
     print_row(out, "limits", words.count == 0 ? "none" : NULL, &words);
 }
 
+static void print_handing(FILE *out, const struct handing *handing) {
+    AUTO_LIST struct list given = {0};
+    AUTO_LIST struct list passed = {0};
+    for (size_t i = 0; i < handing->given_count; i++)
+        list_add(&given, handing->given[i].path);
+    for (size_t i = 0; i < handing->passed_count; i++)
+        list_take(&passed, text_format("%d", handing->passed[i].number));
+    if (given.count > 0)
+        print_row(out, "given", NULL, &given);
+    if (passed.count > 0)
+        print_row(out, "passed", NULL, &passed);
+}
+
 static char *plan_as_text(const struct shown_plan *plan) {
     char *text = NULL;
     size_t size;
@@ -106,6 +133,8 @@ static char *plan_as_text(const struct shown_plan *plan) {
         print_limits(out, &plan->limits);
     if (plan->upstream)
         print_row(out, "broker", plan->upstream, NULL);
+    if (plan->handing)
+        print_handing(out, plan->handing);
     fclose(out);
     return allocated(text);
 }
@@ -122,7 +151,8 @@ bool dry_run(const struct run_options *options, struct error *error) {
     struct shown_plan plan = {.account = records_find(&records, RECORD_ACCOUNT),
                               .cwd = records_find(&records, RECORD_CWD),
                               .program = records_find(&records, RECORD_PROGRAM),
-                              .upstream = records_find(&records, RECORD_UPSTREAM)};
+                              .upstream = records_find(&records, RECORD_UPSTREAM),
+                              .handing = launch->handing};
     plan.limits = usage_read_limits(records_find_cgroup(&records));
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);

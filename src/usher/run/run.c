@@ -19,6 +19,8 @@ static const char help[] =
     "  -C, --cwd DIR           start in DIR (relative to the member's home)\n"
     "  -e, --env NAME[=VALUE]  pass a variable; a VALUE shows in ps, so is not for secrets\n"
     "      --env-file FILE     pass the variables in a .env file, which may be a pipe\n"
+    "      --give FILE         give the run a private copy, and name it in place of FILE in ARGs\n"
+    "      --pass-fd FD        give the harness this descriptor, under the same number\n"
     "      --exec              replace this process (the default without -u)\n"
     "      --guard             stay, and end every process of the run (the default with -u)\n"
     "      --timeout TIME      stop the run after TIME: 90, 0.5s, 30m, 2h\n"

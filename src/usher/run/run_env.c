@@ -30,12 +30,16 @@ bool run_env_check(const struct run_options *options, struct error *error) {
     return true;
 }
 
+int run_env_descriptor(const char *path) {
+    if (text_starts(path, "/dev/fd/"))
+        return descriptor_parse(path + strlen("/dev/fd/"));
+    return text_is(path, "/dev/stdin") ? STDIN_FILENO : -1;
+}
+
 // A descriptor is taken as it is, since a socket or another account's pipe would not reopen. One
 // above stdio is used up, so that the harness does not inherit it.
 static int open_env_file(const char *path) {
-    int fd = text_is(path, "/dev/stdin") ? STDIN_FILENO : -1;
-    if (text_starts(path, "/dev/fd/"))
-        fd = descriptor_parse(path + strlen("/dev/fd/"));
+    int fd = run_env_descriptor(path);
     if (fd > STDERR_FILENO)
         return fd;
     if (fd >= 0)

@@ -2,6 +2,7 @@
 
 #include "lib/base/process.h"
 #include "usher/run/run_env.h"
+#include "usher/run/run_handing.h"
 #include "usher/run/waiting.h"
 
 #include <fcntl.h>
@@ -44,6 +45,8 @@ bool run_files_open(struct run_options *options, struct error *error) {
     waiting_wake_after(deadline);
     waiting_limit(&limit, deadline);
     bool opened = read_env_files(options, deadline, error);
+    if (opened)
+        opened = run_handing_prepare(options, error);
     if (opened)
         opened = open_log(options, deadline, error);
     waiting_lift(&limit);

@@ -7,6 +7,7 @@
 #include "lib/config/duration.h"
 #include "lib/config/options.h"
 #include "lib/protocol/protocol.h"
+#include "usher/run/run_handing.h"
 
 #include <fcntl.h>
 
@@ -28,6 +29,8 @@ enum {
     OPTION_ID,
     OPTION_JSON,
     OPTION_ENV_FILE,
+    OPTION_GIVE,
+    OPTION_PASS_FD,
     OPTION_NO_PUSH,
     OPTION_CONFINE,
     OPTION_WRITABLE,
@@ -55,6 +58,8 @@ static const struct option names[] = {
     {"dry-run", no_argument, NULL, 'n'},
     {"json", no_argument, NULL, OPTION_JSON},
     {"env-file", required_argument, NULL, OPTION_ENV_FILE},
+    {"give", required_argument, NULL, OPTION_GIVE},
+    {"pass-fd", required_argument, NULL, OPTION_PASS_FD},
     {"no-push", no_argument, NULL, OPTION_NO_PUSH},
     {"confine", no_argument, NULL, OPTION_CONFINE},
     {"writable", required_argument, NULL, OPTION_WRITABLE},
@@ -220,6 +225,10 @@ static bool take_run_option(int option, struct parse *parse, struct error *error
     case OPTION_ENV_FILE:
         list_add(&options->env_files, optarg);
         return true;
+    case OPTION_GIVE:
+        return run_handing_take_file(optarg, &options->handing, error);
+    case OPTION_PASS_FD:
+        return run_handing_take_fd(optarg, &options->handing, error);
     case OPTION_BROKER:
         return take_upstream(optarg, &options->launch.driver_options, error);
     case OPTION_ID:
@@ -254,6 +263,8 @@ static bool take_operands(char **operands, const struct parse *parse, struct err
                       parse->needs_guard);
     if (options->json && !options->dry_run)
         return misuse(error, "--json is for --dry-run; for a run's events use --status-fd");
+    if (!run_handing_check(options, error))
+        return false;
     if (!operands[0])
         return misuse(error, "the harness is missing; see %s --help", parse->command);
     if (!name_is_harness(operands[0]))

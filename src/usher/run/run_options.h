@@ -4,8 +4,9 @@
 #include "usher/guard/guard.h"
 
 struct run_options {
-    struct launch launch; // its environment comes from run_files_open
+    struct launch launch; // its environment and `handing` come from run_files_open
     struct guard_options guard;
+    struct handing handing;
     bool guarded, exec; // `exec`: --exec was typed
     bool dry_run, json, help;
     int status_fd; // -1 for none

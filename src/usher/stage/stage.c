@@ -33,12 +33,24 @@ enum {
     LONGEST_LINE = 255 // with its newline: the least that POSIX lets a terminal hold
 };
 
+static bool check_real_file(const char *option, const char *path, struct error *error) {
+    if (text_starts(path, "/dev/fd/") || text_is(path, "/dev/stdin") ||
+        text_starts(path, "/proc/self/"))
+        return refuse(error, "%s is read when the line is run; give a real file", option);
+    return true;
+}
+
 static bool check_options(const struct run_options *options, long long *wait_ms,
                           struct error *error) {
+    const struct handing *handing = &options->handing;
     for (char **path = options->env_files.items; path && *path; path++)
-        if (text_starts(*path, "/dev/fd/") || text_is(*path, "/dev/stdin") ||
-            text_starts(*path, "/proc/self/"))
-            return refuse(error, "--env-file is read when the line is run; give a real file");
+        if (!check_real_file("--env-file", *path, error))
+            return false;
+    for (size_t i = 0; i < handing->given_count; i++)
+        if (!check_real_file("--give", handing->given[i].path, error))
+            return false;
+    if (handing->passed_count > 0)
+        return refuse(error, "--pass-fd cannot be staged; use usher run, or --give for a file");
     if (options->status_fd >= 0 || options->guard.lifeline >= 0)
         return refuse(error, "a descriptor cannot be staged; use --wait to hear of the start");
     if (options->wait && (options->exec || options->dry_run))
