@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("syslog")
 
 
 @pytest.fixture(autouse=True)
-def only_shell(clean_slate):
+def only_shell_and_command(clean_slate):
     stored.empty_store()
     (world.ETC / "harness.d/probe.conf").unlink()
 
@@ -35,7 +35,8 @@ def test_each_harness_starts_as_the_member_under_the_callers_rule(syslog, caller
     stored.install("v1")
     world.profile("tool", "version_arg = echo $(id -un) $(umask)")
     result = usher("check", "-u", "alice", user=caller)
-    head = f"started: shell as alice\nstarted: tool as alice: alice {umask} v1 v1\n"
+    head = "started: command as alice\nstarted: shell as alice\n"
+    head += f"started: tool as alice: alice {umask} v1 v1\n"
     assert result.returncode == 0 and result.stdout.startswith(head), result.stdout
     assert result.stdout.endswith("\n0 findings\n")
     assert any(re.search(f"={caller} .*harness=tool .*usher-check", x) for x in syslog.decisions())
@@ -44,7 +45,7 @@ def test_each_harness_starts_as_the_member_under_the_callers_rule(syslog, caller
 def test_several_members_and_one_failure_among_them():
     with altered("chage -E 1 alice"):
         said = report("-u", "%chat-members", "--user", "owner", "-u", "bob")
-    assert started(said) == [("bob", "shell", ""), ("owner", "shell", "")]
+    assert started(said) == [(x, y, "") for x in ("bob", "owner") for y in ("command", "shell")]
     assert_one([each["message"] for each in said["findings"]], "alice", "account-expired")
 
 

@@ -36,3 +36,10 @@ def test_what_cannot_be_run(args, status):
 def test_the_rule_must_allow_it():
     world.policy(world.POLICY.replace("harnesses = *", "harnesses = claude"))
     world.assert_refused(command("id"))
+
+
+def test_an_empty_profile_keeps_an_admins_own_harness_of_that_name():
+    world.profile("command", "")
+    own = write("/srv/own", "#!/bin/sh\necho own\n", 0o755)
+    world.sh(f"usher install command {own}")
+    assert command("id").stdout == "own\n"

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import world
+from checked import altered
 from guarded import EITHER, Run
 from world import USHER, assert_refused, probed, sh, usher, write
 
@@ -204,6 +205,21 @@ def test_runs_at_once_keep_each_others_copies():
     ]
     runs = [world.spawn(argv) for argv in argvs]
     assert [run.communicate(timeout=120) for run in runs] == [(str(n), "") for n in range(20)]
+
+
+def test_hidepid_does_not_make_a_live_run_look_ended():
+    """A process that cannot be traced, as a driver cannot, is hidden from its own account too."""
+    file = private()
+    script = "import ctypes, sys; ctypes.CDLL(None).prctl(4, 0); print(sys.argv[1]); input()"
+    argv = [USHER, "run", "-u", "alice", "--give", file, "command", "python3", "-uc", script, file]
+    with altered("mount -o remount,hidepid=invisible /proc", "mount -o remount,hidepid=off /proc"):
+        process = world.spawn(argv, stdin=subprocess.PIPE)
+        copy = Path(process.stdout.readline().strip())
+        pid = copy.parent.parent.name.split(".")[0]
+        assert world.run(world.shell(f"test -e /proc/{pid}")).returncode == 1
+        assert give(file, "cat").returncode == 0 and copy.exists()
+        process.communicate("\n", timeout=60)
+        assert give(file, "cat").returncode == 0 and not copy.exists()
 
 
 def test_which_folders_a_sweep_takes():

@@ -1,5 +1,6 @@
 """--pass-fd: the caller's descriptors, under the same numbers."""
 
+import contextlib
 import json
 import os
 import select
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import brokering
 import world
 from guarded import Run
+from upstream import MockUpstream
 from world import USHER, assert_refused, probed, usher, write
 
 WAYS = {
@@ -91,6 +94,26 @@ def test_a_number_beyond_the_members_hard_limit():
         limits.unlink()
 
 
+def test_more_descriptors_than_the_member_may_hold():
+    limits = write("/etc/security/limits.d/few.conf", "alice soft nofile 32\n")
+    try:
+        result = with_open(range(3, 67), "run", "-u", "alice", *passing(range(3, 67)), "probe")
+    finally:
+        limits.unlink()
+    assert_refused(result, "the member's nofile")
+
+
+def test_a_brokered_run_gets_its_token_and_no_descriptor_of_the_brokers():
+    world.profile(
+        "probe", f"program = {world.PROBE}\n[api anthropic]\nset_env = TOKEN=${{BROKER_TOKEN}}\n"
+    )
+    run = ["run", "-u", "alice", "--broker=anthropic", *passing([4, 7]), "probe"]
+    with contextlib.closing(MockUpstream()) as upstream:
+        with brokering.Broker(upstream.url, upstream.key, upstream.ca_file):
+            seen = probed(with_open([4, 7], *run))
+    assert seen["fds"] == [0, 1, 2, 4, 7] and world.variables(seen)["TOKEN"]
+
+
 @EACH_WAY
 def test_a_failed_exec_is_still_reported_and_not_to_the_descriptor(way):
     world.profile("broken", f"program = {write('/usr/local/bin/broken', '#!/missing', 0o755)}\n")
@@ -117,8 +140,8 @@ def test_the_other_end_sees_the_harness_close_it(launch):
 
 @EACH_WAY
 def test_a_node_child_talks_to_its_parent(way):
-    child = """process.once("message", (question) =>
-        process.send({ question, user: require("os").userInfo().username }, () => process.exit()))"""
+    child = """const user = require("os").userInfo().username;
+        process.once("message", (question) => process.send({ question, user }, process.exit));"""
     parent = """const [usher, ...args] = process.argv.slice(1);
         const stdio = ["ignore", "inherit", "inherit", "ipc"];
         const child = require("child_process").spawn(usher, args, { stdio });
