@@ -50,6 +50,7 @@ bool erase(struct job *job, struct error *error) {
 bool erase_home(struct job *job, struct error *error) {
     static const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, FD_REPORT};
     AUTO_FREE char *report = text_format("%d", FD_REPORT);
+    // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): the path is two literals
     char *argv[] = {PATH_DRIVER, "member", "erase", "home", report, "-1",
                     "-1",        "",       "",      "-1",   "--",   NULL};
     AUTO_LIST struct list env = {0};

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #define DEFAULT_GRACE "3s"
-#define LONGEST_GRACE_MS (24 * 3600 * 1000LL)
+#define LONGEST_GRACE_MS (1000LL * 3600 * 24)
 
 static const char help[] =
     "Usage: usher stop [-u MEMBER]... [--id TEXT] [--all] [--grace TIME] [--json] [RUN...]\n"

@@ -232,7 +232,7 @@ static void try_one_stream(void) {
     const struct sample sample = {text_open(&texts[0]), text_open(&texts[1])};
     for (unsigned left = 1 + roll(5); left > 0; left--)
         list_take(&secrets, random_secret());
-    for (unsigned left = 1 + roll(8); left > 0; left--) {
+    for (unsigned left = 1 + roll(8); left > 0 && secrets.count > 0; left--) {
         add_harmless(&sample, "|"); // in no secret and no encoding, so that pieces stay apart
         add_piece(&sample, secrets.items[roll(secrets.count)]);
     }
