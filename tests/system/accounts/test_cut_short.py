@@ -24,7 +24,8 @@ DECISIVE = {
     "openat": r"/etc/(passwd|group|shadow|sudoers|doas|default/|usher/)|/var/lib/|/proc$",
     "newfstatat": r"/etc/(default/useradd|usher/secrets)$|/home|/srv|/var/lib/usher-accounts$",
     "unlink": r"/etc/usher/secrets/m-|/var/lib/usher-accounts/suspended",
-    **dict.fromkeys("mkdir mknodat symlink chown chmod setxattr rename".split(), ""),
+    "mkdir": r"(?!/run\b)",  # where the build that measures coverage keeps its counters
+    **dict.fromkeys("mknodat symlink chown chmod setxattr rename".split(), ""),
     **dict.fromkeys("flock fsync statfs pipe2 dup2 setresuid execve".split(), ""),
 }
 

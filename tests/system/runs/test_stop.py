@@ -103,10 +103,10 @@ def test_a_deaf_run_is_killed_whatever_is_suspended(suspended, grace):
 
 def test_a_harness_that_floods_a_suspended_usher_is_stopped_all_the_same():
     flood = "for i in $(seq 600); do kill -STOP $$; sleep 0.001; kill -CONT $$; done"
-    run = idle(script=f"echo up; read x; ({flood}; touch flooded) & exec sleep 999")
-    run.process.stdin.write("\n")
-    run.process.stdin.flush()
+    wait = "until [ -e go ]; do sleep 0.01; done"
+    run = idle(script=f"echo up; ({wait}; {flood}; touch flooded) & exec sleep 999")
     run.process.send_signal(signal.SIGSTOP)
+    world.write("/home/alice/go", "")
     eventually(Path("/home/alice/flooded").exists, "the flood")
     assert ids(ask("stop", "--all", "--grace=0")) == {run.id}
     run.process.send_signal(signal.SIGCONT)
