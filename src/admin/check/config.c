@@ -91,13 +91,6 @@ bool config_check_draft(struct policy *policy, const char *draft, struct finding
     return true;
 }
 
-static bool names_a_program(const struct profile *profile) {
-    for (const struct profile_section *section = &profile->top; section; section = section->next)
-        if (section->program)
-            return true;
-    return false;
-}
-
 static void check_profile_file(const struct profile *profile, struct findings *findings) {
     const char *program = profile->top.program;
     findings_check_open(findings, profile->file);
@@ -113,7 +106,7 @@ static void check_profile(const char *harness, struct list *harnesses, struct fi
         findings_add_error(findings, &error);
     else if (profile.file)
         check_profile_file(&profile, findings);
-    if (names_a_program(&profile))
+    if (profile_any_program(&profile))
         list_add(harnesses, harness);
     profile_clear(&profile);
 }

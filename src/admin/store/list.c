@@ -117,7 +117,7 @@ static bool add_harness(const char *harness, struct listing *listing, struct err
             .harness = harness,
             .current = versions.count > 0 ? &versions.items[0] : NULL,
             .previous = versions.count > 1 ? &versions.items[1] : NULL,
-            .program = profile.top.program,
+            .program = versions.count > 0 ? profile.top.program : profile_any_program(&profile),
             .profile = profile.file,
         };
         json_array_append_new(listing->harnesses, row_as_json(&row));

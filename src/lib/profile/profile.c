@@ -161,6 +161,13 @@ bool profile_load(const char *harness, struct profile *profile, struct error *er
     return conf_read(profile->file, profile_take_line, profile, error);
 }
 
+const char *profile_any_program(const struct profile *profile) {
+    for (const struct profile_section *section = &profile->top; section; section = section->next)
+        if (section->program)
+            return section->program;
+    return NULL;
+}
+
 void profile_list_apis(const struct profile *profile, struct list *apis) {
     for (const struct profile_section *section = &profile->top; section; section = section->next)
         if (section->api && !list_has(apis, section->api))

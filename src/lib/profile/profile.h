@@ -38,6 +38,9 @@ MUST_CHECK bool profile_load(const char *harness, struct profile *profile, struc
 // The conf_handler behind profile_load.
 bool profile_take_line(void *context, const struct conf_line *line, struct error *error);
 
+// The first that any section names, whatever its condition, or NULL.
+const char *profile_any_program(const struct profile *profile);
+
 // Adds the apis that the harness can be pointed at.
 void profile_list_apis(const struct profile *profile, struct list *apis);
 

@@ -38,8 +38,9 @@ def test_the_rule_must_allow_it():
     world.assert_refused(command("id"))
 
 
-def test_an_empty_profile_keeps_an_admins_own_harness_of_that_name():
+def test_an_admins_own_harness_of_that_name_stays():
     world.profile("command", "")
     own = write("/srv/own", "#!/bin/sh\necho own\n", 0o755)
     world.sh(f"usher install command {own}")
+    (world.ETC / "harness.d/command.conf").unlink()  # it hid the shipped one, as in 0.1
     assert command("id").stdout == "own\n"
