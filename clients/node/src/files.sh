@@ -1,5 +1,5 @@
 # The member's side of a file operation: sh -c THIS sh OPERATION PATH [ARG...]
-# Each client has the same copy. A failure's last line ends in the C locale's words for its errno.
+# Both clients use it. A failure's last line ends in the C locale's words for its errno.
 # shellcheck shell=sh
 set -eu
 export LC_ALL=C

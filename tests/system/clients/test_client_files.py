@@ -1,0 +1,261 @@
+"""A member's files, through both clients."""
+
+import os
+import pwd
+import random
+from pathlib import Path
+
+import pytest
+
+import world
+from clients import code_of
+from world import eventually, processes, sh, write
+
+HOME = Path("/home/alice")
+NAMES = [
+    b" two  words ",
+    b"line\nbreak\n",
+    b"-rf",
+    b"-",
+    b"(",
+    b"\xff\xfe caf\xe9 \x81",
+    "é日本😀".encode(),
+    b"\\n\\0101\\c%s\\",
+    b"$(touch x) `touch x` '\" * ~",
+    bytes(each for each in range(1, 256) if each != ord("/")),
+]
+GIGABYTE = 2**30
+
+
+def drafts():
+    return list(HOME.glob(".usher-*"))
+
+
+def old_file(mode=0o644):
+    return write(HOME / "file", "old", mode, "alice")
+
+
+def test_any_name_survives_every_operation(backend):
+    for name in NAMES:
+        inner = name + b"/" + name
+        backend.call("home.mkdir", name)
+        backend.call("home.write", inner, name)
+        assert Path(os.fsdecode(b"/home/alice/" + inner)).read_bytes() == name
+        (entry,) = backend.call("home.list", name)
+        assert (entry["path"], entry["type"], entry["size"]) == (inner, "file", len(name))
+        assert backend.call("home.stat", inner) == entry
+        backend.call("home.rename", name, b"plain")
+        backend.call("home.rename", b"plain/" + name, name)
+        assert backend.call("home.read_all", name) == name
+        backend.call("home.remove", name)
+        backend.call("home.remove", "plain")
+        assert os.listdir(HOME) == [".cache"]
+
+
+def test_what_an_entry_says(backend):
+    write(HOME / "top/inner/é", "12345", 0o640, "alice")
+    sh("cd /home/alice/top; ln -s inner link; mkfifo fifo; touch -d @86400.5 inner/é")
+    listed = backend.call("home.list", "top/", depth=2)
+    assert [(each["name"], each["type"], each["target"]) for each in listed] == [
+        ("fifo", "other", None),
+        ("inner", "directory", None),
+        ("é", "file", None),
+        ("link", "link", "inner"),
+    ]
+    assert (listed[2]["size"], listed[2]["mode"]) == (5, 0o640)
+    assert listed[2]["modified"] in (86400.5, "1970-01-02T00:00:00.500Z")
+    assert backend.call("home.stat", "top/link")["type"] == "link"
+    assert backend.call("home.stat", "top/link", follow=True)["type"] == "directory"
+    assert [each["path"] for each in backend.call("home.list")] == [b".cache", b"top"]
+    assert backend.call("home.list", "/home/alice/top/link")[0]["name"] == "é"
+
+
+def test_ten_thousand_entries_take_one_launch(backend, syslog):
+    sh("mkdir /home/alice/many; cd /home/alice/many; seq 10000 | xargs touch")
+    assert len(backend.call("home.list", "many")) == 10_000
+    assert len(syslog.decisions()) == 1
+    assert backend.refusal("home.list", "many", limit=1000) == "too-large"
+
+
+def test_parts_of_a_file(backend):
+    backend.call("home.write", "digits", "0123456789")
+    backend.call("home.write", "empty", "")
+    assert backend.call("home.read_all", "digits", start=3, length=4) == b"3456"
+    assert backend.call("home.read_all", "digits", start=8) == b"89"
+    assert backend.call("home.read_all", "digits", length=0) == b""
+    assert backend.call("home.read_all", "empty") == b""
+    assert backend.refusal("home.read_all", "digits", limit=9) == "too-large"
+    assert backend.refusal("home.read_all", "digits", start=-1) == "usage"
+
+
+def test_each_failure_has_its_code_and_changes_nothing(backend):
+    old_file()
+    write(HOME / "folder/inner", "", owner="alice")
+    write(HOME / "read-only", "", 0o444, "alice")
+    sh("cd /home/alice; ln -s loop loop")
+    keep = {"overwrite": False}
+    for code, operation, *args in [
+        ("ENOENT", "list", "none"),
+        ("ENOENT", "stat", "none: Permission denied"),
+        ("ENOENT", "read_all", "none"),
+        ("ENOENT", "write", "none/file", "new"),
+        ("ENOENT", "mkdir", "none/folder"),
+        ("ENOENT", "rename", "none", "other"),
+        ("ENOENT", "remove", "none"),
+        ("ENOTDIR", "list", "file"),
+        ("EISDIR", "read_all", "folder"),
+        ("EISDIR", "write", "folder", "new"),
+        ("EISDIR", "rename", "file", "folder"),
+        ("ENOTEMPTY", "remove", "folder"),
+        ("EEXIST", "mkdir", "folder"),
+        ("EEXIST", "write", "file", "new", keep),
+        ("EEXIST", "write", "loop", "new", keep),
+        ("EEXIST", "rename", "read-only", "file", keep),
+        ("EACCES", "write", "read-only", "new"),
+        ("ELOOP", "write", "loop", "new"),
+        ("ENAMETOOLONG", "write", "x" * 256, "new"),
+        ("ENAMETOOLONG", "stat", "x" * 4096),
+        ("usage", "remove", ""),
+        ("usage", "remove", "file\0"),
+    ]:
+        options = args.pop() if args[-1] is keep else {}
+        assert backend.refusal(f"home.{operation}", *args, **options) == code, (operation, args)
+    assert sorted(os.listdir(HOME)) == [".cache", "file", "folder", "loop", "read-only"]
+    assert (HOME / "file").read_text() == "old"
+
+
+def test_folders_are_made_and_removed_whole_only_when_asked(backend):
+    kept = write(HOME / "kept/file", "", owner="alice")
+    backend.call("home.mkdir", "a/b/c", recursive=True)
+    (HOME / "a/b/link").symlink_to(kept.parent)
+    backend.call("home.remove", "a", recursive=True)
+    assert not (HOME / "a").exists() and kept.exists()
+
+
+def test_a_write_keeps_the_mode_and_the_link(backend):
+    file = old_file(0o750)
+    (HOME / "link").symlink_to("file")
+    backend.call("home.write", "link", "new")
+    assert (HOME / "link").is_symlink() and file.read_text() == "new"
+    status = file.stat()
+    assert (status.st_mode & 0o777, status.st_uid) == (0o750, pwd.getpwnam("alice").pw_uid)
+
+
+def test_a_link_to_another_members_file_gives_nothing(backend):
+    private = write("/home/bob/private", "bob's", 0o600, "bob")
+    sh("cd /home/alice; ln -s /home/bob/private file; ln -s /home/bob folder")
+    assert backend.refusal("home.read_all", "file") == "EACCES"
+    assert backend.refusal("home.write", "file", "alice's") == "EACCES"
+    assert backend.refusal("home.stat", "file", follow=True) == "EACCES"
+    assert backend.refusal("home.list", "folder") == "EACCES"
+    assert backend.refusal("home.rename", "folder/private", "mine") == "EACCES"
+    assert backend.refusal("home.remove", "folder/private") == "EACCES"
+    backend.call("home.remove", "folder", recursive=True)
+    assert private.read_text() == "bob's"
+
+
+def test_a_fifo_or_a_device_hangs_nothing(backend):
+    sh("cd /home/alice; mkfifo -m 666 fifo; ln -s /dev/zero device")
+    for name in ("fifo", "device"):
+        assert backend.refusal("home.read_all", name) == "not-regular"
+        assert backend.refusal("home.write", name, "new") == "not-regular"
+        assert backend.refusal("home.list", name) == "ENOTDIR"
+    backend.call("home.rename", "fifo", "moved")
+    backend.call("home.remove", "moved")
+
+
+def begin_endless_write(backend, then):
+    """Five megabytes arrive. Once /run/go exists the source does `then`, in the two languages."""
+    Path("/run/go").unlink(missing_ok=True)
+    backend.begin(
+        node=f"""
+        const stop = new AbortController();
+        async function* source() {{
+          yield Buffer.alloc(5e6);
+          while (!fs.existsSync("/run/go")) await new Promise((go) => setTimeout(go, 10));
+          {then[0]};
+          await new Promise(() => {{}});
+        }}
+        await home.write("file", source(), {{ signal: stop.signal }})""",
+        python=f"""
+        task = asyncio.current_task()
+        async def source():
+            yield bytes(5_000_000)
+            while not os.path.exists("/run/go"):
+                await asyncio.sleep(0.01)
+            {then[1]}
+            await asyncio.Future()
+        await home.write("file", source())""",
+    )
+    eventually(lambda: [each.stat().st_size for each in drafts()] == [5_000_000], "the draft")
+
+
+@pytest.mark.parametrize(
+    "then, errors",
+    [
+        (("throw new RangeError()", "raise KeyError()"), ("RangeError", "KeyError")),
+        (("stop.abort()", "task.cancel()"), ("AbortError", "CancelledError")),
+        (("await runs.stop({ all: true })", "await runs.stop(all=True)"), ("stopped",)),
+    ],
+    ids=["the source fails", "abort", "usher stop"],
+)
+def test_a_write_that_is_cut_off_leaves_the_old_file(backend, then, errors):
+    file = old_file()
+    begin_endless_write(backend, then)
+    assert drafts()[0].stat().st_mode & 0o077 == 0
+    write("/run/go", "")
+    assert code_of(backend.finish) in errors
+    assert (file.read_text(), drafts(), processes("alice")) == ("old", [], [])
+
+
+def test_a_backend_that_is_killed_leaves_the_old_file(backend):
+    file = old_file()
+    begin_endless_write(backend, ("", "pass"))
+    backend.process.kill()
+    eventually(lambda: not processes("alice"), "the run's end")
+    assert (file.read_text(), drafts()) == ("old", [])
+
+
+def test_a_full_disk_leaves_the_old_file(backend):
+    sh("mount -t tmpfs -o size=1m,mode=700,uid=$(id -u alice) small /home/alice")
+    try:
+        file = old_file()
+        attempt = {
+            "node": 'await home.write("file", Buffer.alloc(9e6))',
+            "python": 'await home.write("file", bytes(9_000_000))',
+        }
+        assert code_of(lambda: backend.do(**attempt)) == "ENOSPC"
+        assert (file.read_text(), drafts()) == ("old", [])
+    finally:
+        sh("umount -l /home/alice")
+
+
+def test_a_reader_that_leaves_early_ends_the_run(backend):
+    sh("truncate -s 1G /home/alice/big")
+    backend.do(
+        node="""
+        (await home.read("big")).destroy();
+        for await (const _ of await home.read("big")) break;""",
+        python="""
+        async with home.read("big"):
+            pass""",
+    )
+    eventually(lambda: not processes("alice"), "the runs' end")
+
+
+def test_a_gigabyte_takes_constant_memory(backend):
+    """It goes out of one home and into another, and marks in it show any byte lost or added."""
+    dice = random.Random(1)
+    with open(write(HOME / "big", "", owner="alice"), "wb") as big:
+        for offset in range(0, GIGABYTE, 7_654_321):
+            big.seek(offset)
+            big.write(dice.randbytes(100))
+        big.truncate(GIGABYTE)
+    backend.do(
+        node='await files("bob").write("copy", await home.read("big"))',
+        python="""
+        async with home.read("big") as chunks:
+            await Files("bob").write("copy", chunks)""",
+    )
+    sh("cmp /home/alice/big /home/bob/copy; rm /home/bob/copy")
+    assert backend.peak_memory() < GIGABYTE / 5
