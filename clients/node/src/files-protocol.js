@@ -8,6 +8,7 @@ const PATH_MAX = 4095;
 // Each piece costs the script one process, and the backend this much memory.
 const PIECE = 4 * 2 ** 20;
 
+const RECORD = /(\S) (\d+) ([0-7]+) (-?[\d.]+)\0([^\0]*)\0([^\0]*)\0/gy;
 /** @type {Record<string, Entry["type"]>} */
 const TYPES = { f: "file", d: "directory", l: "link" };
 
@@ -51,7 +52,7 @@ export function encodePath(path) {
  * @returns {Entry[]}
  */
 export function parseEntries(listing) {
-  const records = listing.toString("latin1").matchAll(/(\S) (\d+) (\d+) (\S+)\0([^\0]*)\0([^\0]*)\0/gy);
+  const records = listing.toString("latin1").matchAll(RECORD);
   const entries = Array.from(records, ([, type, size, mode, seconds, found, target]) => {
     const path = Buffer.from(found.replace(/^(\.\/)+(?=[^/])/, ""), "latin1");
     return {

@@ -69,6 +69,12 @@ receive() {
     fail "The data was cut off"
 }
 
+discard_draft() {
+    trap '' HUP INT PIPE TERM # when the backend dies, TERM follows the end of the input
+    rm -f "$draft"
+    exit 1
+}
+
 do_write() { # RANDOM replace|keep
     if [ -L "$path" ] && [ "$2" = replace ]; then
         path=$(realpath "$path" && echo .)
@@ -76,8 +82,7 @@ do_write() { # RANDOM replace|keep
     fi
     refuse_unless_regular
     draft=${path%/*}/.usher-$1
-    trap 'rm -f "$draft"' EXIT
-    trap 'exit 1' HUP INT TERM
+    trap discard_draft EXIT HUP INT PIPE TERM
     if [ -e "$path" ]; then
         [ "$2" = replace ] || fail "File exists"
         [ -w "$path" ] || fail "Permission denied"

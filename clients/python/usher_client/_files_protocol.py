@@ -18,6 +18,7 @@ PATH_MAX = 4095
 PIECE = 4 * 2**20
 
 RECORD = re.compile(r"(\S) (\d+) ([0-7]+) (-?[\d.]+)\0([^\0]*)\0([^\0]*)\0")
+LEADING_DOTS = re.compile(r"^(\./)+(?=[^/])")
 TYPES: dict[str, Type] = {"f": "file", "d": "directory", "l": "link"}
 
 CODES = {
@@ -72,7 +73,7 @@ def parse_entries(listing: bytes) -> list[Entry]:
     at = 0
     while record := RECORD.match(text, at):
         letter, size, mode, seconds, found, target = record.groups()
-        path = found[2:] if found.startswith("./") and found != "./" else found
+        path = LEADING_DOTS.sub("", found)
         kind = TYPES.get(letter, "other")
         entries.append(Entry(path, kind, int(size), int(mode, 8), float(seconds), target or None))
         at = record.end()
