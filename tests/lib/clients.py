@@ -22,7 +22,7 @@ function shown(key, value) {
 for await (const line of createInterface(process.stdin)) {
   const answer = await eval(`(async () => { ${JSON.parse(line)} })()`).then(
     (value) => ({ value: value ?? null }),
-    (error) => ({ error: error instanceof UsherError ? error.code : error.name, said: error.stack }),
+    (bad) => ({ error: bad instanceof UsherError ? bad.code : bad.name, said: bad.stack }),
   );
   console.log(JSON.stringify(answer, shown));
 }
@@ -112,7 +112,8 @@ def backend(language):
     started = Backend(language)
     try:
         yield started
-        assert started.process.communicate(timeout=60) == ("", "")
+        said = "".join(started.process.communicate(timeout=60))
+        assert said == "", said
     finally:
         started.process.kill()
         started.process.wait()

@@ -148,7 +148,9 @@ export class Files {
    */
   #start(operation, path, args, signal = this.#options.signal) {
     const command = ["/bin/sh", "-c", SCRIPT, "sh", operation, encodePath(path), ...args];
-    return run(this.#member, "command", command, { ...this.#options, signal });
+    // With this the script reads the real stdin, which is far faster than usher's relay.
+    const keepBackground = operation === "write";
+    return run(this.#member, "command", command, { ...this.#options, keepBackground, signal });
   }
 
   /**

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._events import UsherError
-from ._process import check_name, program
+from ._process import check_name, program, terminate
 
 
 async def ask(
@@ -19,7 +19,12 @@ async def ask(
     usher = await asyncio.create_subprocess_exec(
         program(), *command, "--json", "--", *operands, stdin=pipe, stdout=pipe, stderr=pipe
     )
-    stdout, stderr = await usher.communicate(input)
+    try:
+        stdout, stderr = await usher.communicate(input)
+    except asyncio.CancelledError:
+        terminate(usher)
+        await usher.communicate()
+        raise
     if not stdout:
         said = stderr.decode(errors="replace").strip()
         raise UsherError("system", said or "usher ended without an answer")

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import dataclasses
 import uuid
 from collections.abc import AsyncIterator
 from importlib import resources
@@ -80,7 +81,9 @@ class Files:
     ) -> contextlib.AbstractAsyncContextManager[Run]:
         command: list[str | bytes] = ["/bin/sh", "-c", SCRIPT, "sh", operation]
         command += [encode_path(path), *args]
-        return run(self._member, "command", command, self._options)
+        # With this the script reads the real stdin, which is far faster than usher's relay.
+        options = dataclasses.replace(self._options, keep_background=operation == "write")
+        return run(self._member, "command", command, options)
 
     async def _output(
         self, operation: str, path: Path, *args: str | bytes, limit: int = DEFAULT_LIMIT

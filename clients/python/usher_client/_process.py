@@ -1,7 +1,11 @@
 """What goes into the `usher` process, and what comes out of it."""
 
+import asyncio
+import contextlib
+import os
 import re
 import shutil
+import signal
 from collections.abc import AsyncIterable, Mapping
 
 from ._events import UsherError
@@ -15,6 +19,13 @@ def program() -> str:
     if path is None:
         raise UsherError("system", "cannot start usher; is it on PATH?")
     return path
+
+
+def terminate(usher: asyncio.subprocess.Process) -> None:
+    """The process's own terminate() may reap it, and asyncio then loses its status."""
+    if usher.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(usher.pid, signal.SIGTERM)
 
 
 def check_name(name: object) -> None:

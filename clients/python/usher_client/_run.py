@@ -2,14 +2,13 @@ import asyncio
 import contextlib
 import json
 import os
-import signal
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from ._events import Event, Exited, Started, UsherError
 from ._options import Options, run_flags
-from ._process import DEFAULT_LIMIT, as_env_file, check_name, collect, program
+from ._process import DEFAULT_LIMIT, as_env_file, check_name, collect, program, terminate
 
 STDERR_KEPT = 8192
 CHUNK = 2**18
@@ -87,10 +86,8 @@ class Run:
 
     def stop(self) -> None:
         """Begins to end the run. `exited` says when that is done."""
-        if self.process.returncode is None and self._last is None:
-            # terminate() may reap the process behind asyncio's back.
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.process.pid, signal.SIGTERM)
+        if self._last is None:
+            terminate(self.process)
 
     async def _end(self) -> None:
         self.stop()

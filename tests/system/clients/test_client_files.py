@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import world
 from clients import code_of
 from world import eventually, processes, sh, write
 
