@@ -15,6 +15,8 @@
 
 bool run_handing_take_fd(const char *word, struct handing *handing, struct error *error) {
     int fd = descriptor_parse(word);
+    if (fd < 0)
+        return misuse(error, "--pass-fd %.20s is not a number; give one to each --pass-fd", word);
     if (fcntl(fd, F_GETFD) < 0)
         return misuse(error, "--pass-fd %.20s is not an open descriptor; pass one to usher", word);
     if (fd <= STDERR_FILENO)
@@ -24,6 +26,8 @@ bool run_handing_take_fd(const char *word, struct handing *handing, struct error
         return true;
     if (handing->passed_count == MAX_PASSED_FDS)
         return misuse(error, "--pass-fd names over %d descriptors; pass fewer", MAX_PASSED_FDS);
+    // It travels on the channel, so no other launch, such as a job's shell, need inherit it.
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
     handing->passed[handing->passed_count++] = (struct passed_fd){.fd = fd, .number = fd};
     return true;
 }

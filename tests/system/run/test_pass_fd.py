@@ -157,8 +157,8 @@ def test_a_node_child_talks_to_its_parent(way):
     "options,words",
     [
         (["--pass-fd=90"], "not an open descriptor"),
-        (["--pass-fd=three"], "not an open descriptor"),
-        (["--pass-fd=-1"], "not an open descriptor"),
+        (["--pass-fd=3,4"], "not a number"),
+        (["--pass-fd=-1"], "not a number"),
         (["--pass-fd=2"], "above 2"),
         (["--pass-fd=3", "--lifeline=3"], "--lifeline"),
         (["--status-fd=3", "--pass-fd=3"], "--status-fd"),
@@ -185,6 +185,14 @@ def test_a_job_passes_it_to_the_harness_and_not_the_tests():
     job = ["job", "-u", "alice", "--pass-fd=5", "--test", "test ! -e /dev/fd/5"]
     report = json.loads(with_open([5], *job, "shell", "-c", "cat <&5").stdout)
     assert (report["summary"], report["test"]["result"]) == ("5", "passed")
+
+
+def test_the_shell_that_checks_an_owners_tests_does_not_inherit_it():
+    script = '#!/bin/sh\n[ -e /dev/fd/9 ] && echo inherited && exit 1\nexec /bin/sh "$@"\n'
+    world.profile("shell", f"program = {write('/usr/local/bin/wary-sh', script, 0o755)}\n")
+    result = with_open([9], "job", "--pass-fd=9", "--test=true", "command", "cat", "/dev/fd/9")
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["summary"] == "9"
 
 
 def test_it_cannot_be_staged():
