@@ -204,9 +204,13 @@ static bool drive(struct launch *it, struct error *error) {
         return false;
     if (it->request.action == ACTION_ERASE)
         return empty_home(getenv("HOME"), error);
+    facts_gather(it->request.is_member, &it->facts);
+    if (it->request.options.sweep_copies) {
+        copies_sweep(&it->facts);
+        return true;
+    }
     if (!profile_load(it->request.harness, &it->profile, error))
         return false;
-    facts_gather(it->request.is_member, &it->facts);
     settings_resolve(&it->profile, &it->facts, &it->settings);
     it->target = (struct home_target){
         .harness = it->request.harness,

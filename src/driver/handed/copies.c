@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#define HOLDER_NAME "usher-given"
 #define cannot(error, ...) error_set(error, ERROR_CANNOT_GIVE, __VA_ARGS__)
 
 // Not in the run's own TMPDIR, which for the owner, or by a profile, may be one that others share.
@@ -17,7 +18,7 @@ static char *find_holder(const struct facts *facts, bool make, struct error *err
     AUTO_FREE char *usual = facts->may_write_home ? plan_usual_tmp(facts) : NULL;
     AUTO_FREE char *tmp = tmp_find_private(usual, make);
     if (tmp)
-        return text_format("%s/usher-given", tmp);
+        return text_format("%s/" HOLDER_NAME, tmp);
     error_format(error, ERROR_CANNOT_GIVE,
                  "%s has nowhere to keep the copies for --give; make room in the home or in /tmp",
                  facts->user);
@@ -94,6 +95,28 @@ bool copies_make(const struct handing *handing, const struct facts *facts, struc
     bool filled = fill_folder(handing, holder, plan, folder, error);
     umask(mask);
     return filled;
+}
+
+// From inside it, so that nobody can swap the folder for a link after the check.
+static void sweep_if_own(const char *holder) {
+    AUTO_CLOSE int fd = open(holder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || status.st_uid != geteuid())
+        return;
+    if (fchdir(fd) == 0)
+        lease_sweep(".");
+}
+
+void copies_sweep(const struct facts *facts) {
+    struct error unused;
+    // The home is tried whatever find_holder would say now, since the run may have filled it.
+    AUTO_FREE char *usual = plan_usual_tmp(facts);
+    AUTO_FREE char *in_home = text_format("%s/" HOLDER_NAME, usual);
+    AUTO_FREE char *chosen = find_holder(facts, false, &unused);
+    if (facts->may_write_home)
+        sweep_if_own(in_home);
+    if (chosen && !text_is(chosen, in_home))
+        sweep_if_own(chosen);
 }
 
 bool copies_foresee(const struct handing *handing, const struct facts *facts, struct plan *plan,

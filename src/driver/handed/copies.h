@@ -10,6 +10,9 @@
 MUST_CHECK bool copies_make(const struct handing *handing, const struct facts *facts,
                             struct plan *plan, char **folder, struct error *error);
 
+// Only deletes the copies of runs that have ended. It may change the cwd.
+void copies_sweep(const struct facts *facts);
+
 // For a dry run: only names them in the plan, with XXXXXX for the LEASE.
 MUST_CHECK bool copies_foresee(const struct handing *handing, const struct facts *facts,
                                struct plan *plan, struct error *error);

@@ -31,8 +31,8 @@ struct child {
 // Replaces this process. Returns only on failure.
 MUST_CHECK bool launch_exec(const struct launch *launch, struct error *error);
 
-// Gives the child `stdio` as 0, 1 and 2, and `terminal` (or -1) as its controlling terminal. Call
-// it before there is a second thread.
+// Gives the child `stdio` as 0, 1 and 2, and `terminal` (or -1) as its controlling terminal. It
+// forks for the owner, so any other thread must hold no lock but malloc's.
 MUST_CHECK bool launch_spawn(const struct launch *launch, const int stdio[3], int terminal,
                              struct child *child, struct error *error);
 

@@ -7,8 +7,11 @@
 #include "usher/guard/actions.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/end_line.h"
+#include "usher/guard/given_copies.h"
 #include "usher/guard/loop.h"
 #include "usher/run/waiting.h"
+
+#include <sys/wait.h>
 
 enum {
     MAX_REPORT_BYTES = 16 * 1024,
@@ -146,6 +149,24 @@ static void log_end(const struct guard *guard, const struct error *failure) {
                                       .failure = failure});
 }
 
+static bool has_kept_background(const struct guard *guard) {
+    const struct run_end *end = &guard->machine.end;
+    bool exited = end->reason == END_EXIT && WIFEXITED(end->wait_status);
+    return guard->options->keep_background && exited && end->leftovers > 0;
+}
+
+// A driver that fails before the exec deletes them itself, and a kept process may still need them.
+static void delete_copies(struct guard *guard) {
+    struct error error;
+    if (!records_find(&guard->records.whole, RECORD_EXECUTING) || has_kept_background(guard))
+        return;
+    if (given_copies_delete(guard->launch, &error))
+        return;
+    AUTO_FREE char *warning =
+        text_format("the copies of --give stay until the next run with --give: %s", error.message);
+    backlog_add_notice(&guard->notices, warning);
+}
+
 bool guard_run(const struct launch *launch, const struct guard_options *options,
                struct run_end *end, struct error *error) {
     static struct guard guard; // a relay whose reader has stalled outlives this call
@@ -164,6 +185,7 @@ bool guard_run(const struct launch *launch, const struct guard_options *options,
     *end = guard.machine.end;
     if (*end->run)
         log_end(&guard, ran ? NULL : error);
+    delete_copies(&guard);
     if (end->reason == END_EXIT && guard.verdict == VERDICT_FAULT)
         backlog_finish_soon(&guard.notices);
     else if (end->reason == END_EXIT)

@@ -59,7 +59,7 @@ def test_which_arguments_name_the_copy():
     world.profile("probe", f"program = {world.PROBE}\narg = f\n")
     options = ["--give=f", "--give=a=f", "--give=sub/f", "--give=f"]
     args = ["f", "--x=f", "k=v=f", "a=f", "--y=a=f", "sub/f", "./f", "of", "f=", "f f", ""]
-    seen = probed(usher("run", "-u", "alice", *options, "probe", *args, cwd=FILES))
+    seen = probed(usher("run", "-u", "alice", "--exec", *options, "probe", *args, cwd=FILES))
     (folder,) = HOLDER.iterdir()
     one, two, three = (f"{folder}/{name}" for name in ("1/f", "2/a=f", "3/f"))
     changed = [one, f"--x={one}", f"k=v={one}", two, f"--y={two}", three]
@@ -75,14 +75,14 @@ def test_as_many_files_as_allowed_may_share_a_name():
 
 @pytest.mark.parametrize("name", ["a b", "-dash", "two\nlines", "\udcff\udcfe", "x" * 255])
 def test_any_file_name(name):
-    assert give(private(name), "cat").stdout == "for alice alone"
+    assert give(private(name), "cat", options=["--exec"]).stdout == "for alice alone"
     assert [path.name for path in HOLDER.glob("*/1/*")] == [name]
 
 
 @pytest.mark.parametrize("size", [0, 16 * MIB])
 def test_any_bytes_up_to_the_limit(size):
     data = os.urandom(size)
-    assert give(private(text=data), "test", "-f").returncode == 0
+    assert give(private(text=data), "test", "-f", options=["--exec"]).returncode == 0
     assert [path.read_bytes() == data for path in HOLDER.glob("*/1/*")] == [True]
 
 
@@ -170,6 +170,7 @@ def test_a_home_that_cannot_be_written_and_then_no_place_at_all():
     os.chmod("/home/alice", 0o500)
     uid = pwd.getpwnam("alice").pw_uid
     assert give(file, "ls").stdout.startswith(f"/tmp/usher-tmp-{uid}/tmp/usher-given/")
+    assert os.listdir(f"/tmp/usher-tmp-{uid}/tmp/usher-given") == []
     sh("chmod 755 /tmp /var/tmp /dev/shm")
     try:
         assert_refused(give(file, "cat"), "nowhere to keep")
@@ -178,12 +179,77 @@ def test_a_home_that_cannot_be_written_and_then_no_place_at_all():
         sh("chmod 1777 /tmp /var/tmp /dev/shm")
 
 
-@pytest.mark.parametrize("mode", ["--guard", "--exec"])
-def test_runs_leave_no_pile(mode):
+def test_runs_with_no_guard_leave_no_pile():
     file = private()
     for _ in range(10):
-        assert give(file, "cat", options=[mode]).stdout == "for alice alone"
+        assert give(file, "cat", options=["--exec"]).stdout == "for alice alone"
         assert len(list(HOLDER.iterdir())) == 1
+
+
+@EITHER
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_guarded_run_deletes_its_copies_before_its_last_event(member, stopped):
+    holder = Path(f"/home/{member or 'owner'}/.cache/usher/tmp/usher-given")
+    run = Run("read line; exit 7", "--give", "/etc/passwd", member=member)
+    run.started()
+    assert len(list(holder.glob("*/1/passwd"))) == 1
+    if stopped:
+        run.process.terminate()
+    else:
+        run.process.stdin.close()
+    last = json.loads(run.status.readline())
+    assert last["event"] == "exited" and list(holder.iterdir()) == []
+    assert run.process.wait(timeout=60) == (-signal.SIGTERM if stopped else 7)
+    run.assert_nothing_left()
+
+
+def test_only_a_run_that_gave_a_file_has_a_second_launch(syslog):
+    usher("run", "-u", "alice", "command", "true")
+    give(private(), "cat", options=["--id=r-1"])
+    give(private(), "cat", options=["-C", "missing"])
+    lines = syslog.decisions()
+    assert [" action=plan " in line for line in lines] == [False, False, True, False]
+    assert " id=r-1 " in lines[2]
+
+
+def test_a_refused_deletion_is_told_of_and_changes_no_status():
+    process, copy = holding(private())
+    world.policy(world.POLICY.replace("harnesses = *", "harnesses = probe"))
+    said, complaint = process.communicate("\n", timeout=60)
+    assert (said, process.returncode, copy.exists()) == ("for alice alone", 0, True)
+    assert "the copies of --give stay" in complaint
+
+
+def test_a_copy_that_the_harness_moved_away_is_its_own():
+    file = private()
+    usher("run", "-u", "alice", "--give", file, "command", "mv", file, "kept")
+    assert Path("/home/alice/kept").read_text() == "for alice alone"
+    assert list(HOLDER.iterdir()) == []
+
+
+def test_copies_go_from_a_home_that_the_run_made_unusable():
+    result = give(private(), "sh", "-c", 'chmod 500 "$TMPDIR"')
+    assert (result.returncode, result.stderr, list(HOLDER.iterdir())) == (0, "", [])
+
+
+def test_the_deletion_follows_no_link():
+    old = write("/home/alice/project/old", "", owner="alice")
+    os.utime(old, (0, 0))
+    result = give(private(), "sh", "-c", f"rm -r {HOLDER} && ln -s {old.parent} {HOLDER}")
+    assert result.returncode == 0 and old.exists()
+
+
+def test_copies_stay_for_a_background_process_only_if_one_is_kept():
+    file = private()
+    assert give(file, "cat", options=["--keep-background"]).returncode == 0
+    assert list(HOLDER.iterdir()) == []
+    script = 'exec 3<&0; (read line; cat "$0" >read) <&3 >/dev/null 2>&1 &'
+    argv = [*world.shell(script, "--keep-background", "--give", file), file]
+    process = world.spawn(argv, stdin=subprocess.PIPE)
+    assert process.wait(timeout=60) == 0
+    process.stdin.close()
+    world.eventually(lambda: not world.processes("alice"), "the background's end")
+    assert Path("/home/alice/read").read_text() == "for alice alone"
 
 
 @pytest.mark.parametrize("mode", ["--guard", "--exec"])
@@ -195,7 +261,7 @@ def test_a_copy_stays_while_its_harness_lives_and_goes_after_sigkill(mode):
     process.communicate(timeout=60)
     world.eventually(lambda: not world.processes("alice"), "the harness's end")
     assert give(file, "cat").returncode == 0 and not copy.exists()
-    assert len(list(HOLDER.iterdir())) == 1
+    assert list(HOLDER.iterdir()) == []
 
 
 def test_runs_at_once_keep_each_others_copies():
@@ -205,6 +271,7 @@ def test_runs_at_once_keep_each_others_copies():
     ]
     runs = [world.spawn(argv) for argv in argvs]
     assert [run.communicate(timeout=120) for run in runs] == [(str(n), "") for n in range(20)]
+    assert list(HOLDER.iterdir()) == []
 
 
 def test_hidepid_does_not_make_a_live_run_look_ended():
@@ -256,6 +323,7 @@ def test_a_job():
     job = ["job", "-u", "alice", "--give", file, "--test", "true", "command", "cat", file]
     report = json.loads(usher(*job).stdout)
     assert (report["ok"], report["summary"]) == (True, "for alice alone")
+    assert list(HOLDER.iterdir()) == []
     assert_refused(usher("job", "-u", "alice", "--give", FILES / "missing", "probe"), "No such")
 
 
