@@ -1,8 +1,8 @@
 """A member's files, through the clients for Node and Python.
 
-Each client times its own calls, and its peer in turn with them. A small operation's peer is the same
-client's launch of `true`. A transfer's peer is a plain pipe between the same runtime and a `cat`
-that runs as the backend, with the same file at its other end. The figures are medians.
+Each client times its own calls, and their peers in turn with them. A small operation's peer is the
+same client's launch of `true`. A transfer's peer is a plain pipe between the same runtime and a
+`cat` that runs as the backend, with the same file at its other end. The figures are medians.
 """
 
 import statistics

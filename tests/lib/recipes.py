@@ -2,11 +2,14 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import world
 
 GUIDE = world.SOURCE / "docs/backends.md"
+SUDO = world.SOURCE / "docs/from-sudo.md"
+WORKERS = world.SOURCE / "docs/workers.md"
 README = world.SOURCE / "README.md"
 NPM = world.SOURCE / "tests/.cache/npm"  # the prefix of scripts/setup's `npm install -g`
 APP = Path("/srv/app")
@@ -21,21 +24,42 @@ def recipe(name, page=GUIDE):
     return recipes(page)[name]
 
 
-def save(name, path, mode=0o644):
+def save(name, path, mode=0o644, page=GUIDE):
     """Puts a recipe where the guide says that it goes."""
-    assert f"`{path}`" in GUIDE.read_text()
-    return world.write(path, recipe(name), mode)
+    assert f"`{path}`" in page.read_text()
+    return world.write(path, recipe(name, page), mode)
 
 
-def compile_typescript(text, checks):
-    """Gives the path of the JavaScript, which is beside the SDK."""
+def make_app():
+    """A folder in which the client and all that the recipes import are installed."""
+    modules = APP / "node_modules"
+    if modules.exists():
+        return
+    modules.mkdir(parents=True)
+    (modules / "usher-client").symlink_to(world.SOURCE / "clients/node")
+    (modules / "@anthropic-ai").symlink_to(world.SOURCE / "tests/lib/node_modules/@anthropic-ai")
+    for package in world.SOURCE.glob("tests/recipes/node_modules/[!.]*"):
+        (modules / package.name).symlink_to(package)
+
+
+def script(text, *modules, page=GUIDE):
+    """The argv that runs JavaScript, which has as globals all that the named recipes export."""
+    make_app()
+    for name in modules:
+        world.write(APP / name, recipe(name, page))
+    imports = [f'Object.assign(globalThis, await import("./{name}"));' for name in modules]
+    return ["node", world.write(APP / "main.mjs", "\n".join([*imports, text]))]
+
+
+def compile_typescript(text):
+    """Checks its types, and gives the path of the JavaScript."""
+    make_app()
     tools = world.SOURCE / "tests/node_modules"
     world.write(APP / "ask.mts", text)
-    (APP / "node_modules").unlink(missing_ok=True)
-    (APP / "node_modules").symlink_to(world.SOURCE / "examples/webchat/node_modules")
-    options = f"--module nodenext --target es2022 --typeRoots {tools}/@types"
-    world.sh(f"{tools}/.bin/tsc {checks} {options} ask.mts", cwd=APP)
-    return APP / "ask.mjs"
+    checks = f"--strict --skipLibCheck --allowJs --types node --typeRoots {tools}/@types"
+    output = "--module nodenext --target es2023 --rootDir / --outDir /run/compiled"
+    world.sh(f"{tools}/.bin/tsc {checks} {output} ask.mts", cwd=APP)
+    return Path(shutil.copy(f"/run/compiled{APP}/ask.mjs", APP))
 
 
 def fresh_host():

@@ -63,7 +63,8 @@ export function claudeOptions(member, options, usherOptions = {}) {
 
   // The path is never run. It keeps the SDK from looking for a claude of its own.
   const spawning = { pathToClaudeCodeExecutable: "claude", spawnClaudeCodeProcess };
-  return { .../** @type {Options} */ (options), ...spawning };
+  // Unless it is told which way to send them, the SDK warns that inline settings are not private.
+  return { settingsDelivery: "argv", .../** @type {Options} */ (options), ...spawning };
 }
 
 /** The backend's files that claude's arguments name, for `--give`. */

@@ -1,4 +1,4 @@
-"""The recipes of docs/backends.md for one host, run as printed with the real claude."""
+"""The recipes of docs/backends.md and from-sudo.md, run as printed with the real claude."""
 
 import json
 import signal
@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+import clients
 import enrolled
 import recipes
 import world
 from recipes import APP, point_at, recipe
 from world import eventually, processes
 
-PYTHON = ["/usr/bin/python3", APP / "ask.py"]
+PYTHON = ["env", f"PYTHONPATH={clients.PYTHON}", "/usr/bin/python3", "-B", APP / "ask.py"]
 WHO = "RUN<<id -un; pwd>>"
 ALICE_ANSWERS = "RESULT: alice\n/home/alice\n"
 BUSY = "RUN<<(setsid tail -f /dev/null &); touch up; tail -f /dev/null>>"
@@ -37,7 +38,9 @@ def host(config, clean_slate, mock):
 
 def turn(name, prompt, member="alice", **env):
     """Runs a recipe that is one turn of a member's, as the backend."""
-    result = world.run(["sh", "-c", recipe(name)], input=prompt, env={"member": member, **env})
+    script = {**recipes.recipes(), **recipes.recipes(recipes.SUDO)}[name]
+    env = {"member": member, "prompt": prompt, **env}
+    result = world.run(["sh", "-c", script], input=prompt, env=env)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
@@ -47,25 +50,25 @@ def add_to_rule(lines):
         rule.write(lines)
 
 
-def test_every_recipe_has_a_name_that_a_test_uses():
+@pytest.mark.parametrize("page", [recipes.GUIDE, recipes.SUDO, recipes.WORKERS], ids=str)
+def test_every_recipe_has_a_name_that_a_test_uses(page):
     files = [*Path(__file__).parent.glob("*.py"), *world.SOURCE.glob("tests/lib/*.py")]
     tests = "".join(path.read_text() for path in files)
-    assert 2 * len(recipes.recipes()) == recipes.GUIDE.read_text().count("```")
-    assert [name for name in recipes.recipes() if f'"{name}"' not in tests] == []
+    assert 2 * len(recipes.recipes(page)) == page.read_text().count("```")
+    assert [name for name in recipes.recipes(page) if f'"{name}"' not in tests] == []
 
 
 def test_the_set_up_makes_members_whose_passwords_do_not_age():
     world.sh("useradd --create-home --groups chat-members carol")
     for member in ("alice", "carol"):
         recipes.age_by_a_year(member)
-    assert turn("with-usher", WHO) == ALICE_ANSWERS
+    assert turn("turn", WHO) == ALICE_ANSWERS
     world.assert_refused(world.usher("run", "-u", "carol", "claude", "--version"), "carol")
 
 
 @pytest.fixture(scope="module")
 def typescript():
-    script = recipes.compile_typescript(recipe("ask.mts"), "--strict --skipLibCheck --types node")
-    return ["node", script]
+    return ["node", recipes.compile_typescript(recipe("ask.mts"))]
 
 
 def test_typescript_compiles_and_runs_a_turn(typescript):
@@ -85,9 +88,10 @@ def test_python_takes_a_prompt_that_no_argument_could_hold():
     assert result.stdout == f"{ALICE_ANSWERS}ended by: exit\n", result.stderr
 
 
-def test_python_gets_the_code_of_a_refusal():
+def test_python_raises_a_refusal():
     result = world.run([*PYTHON, "stranger"], input="word " * 30_000)
-    assert result.returncode == 1 and result.stderr.endswith("could not run: not-allowed\n")
+    assert result.returncode == 1 and "UsherError: " in result.stderr.splitlines()[-1]
+    assert "stranger" in result.stderr.splitlines()[-1]
 
 
 def test_python_stops_the_run_when_it_is_cancelled():
@@ -99,23 +103,9 @@ def test_python_stops_the_run_when_it_is_cancelled():
     assert processes("alice") == []
 
 
-def test_the_launcher_runs_as_the_member():
-    launcher = recipes.save("claude-member", "/usr/local/bin/claude-member", 0o755)
-    result = world.run([launcher, "-p", "--allowedTools=Bash"], input=WHO, env={"MEMBER": "alice"})
-    assert result.stdout == ALICE_ANSWERS, result.stderr
-
-
-@pytest.mark.parametrize("env", [{}, {"MEMBER": ""}, {"MEMBER": "chat"}], ids=str)
-def test_the_launcher_never_runs_as_the_backend(env):
-    launcher = recipes.save("claude-member", "/usr/local/bin/claude-member", 0o755)
-    result = world.run([launcher, "--version"], env=env)
-    assert result.returncode != 0 and result.stdout == ""
-    assert ("usher: chat" if env.get("MEMBER") else "name the member") in result.stderr
-
-
 def test_a_session_from_before_the_move_from_sudo_can_be_resumed():
     world.sh(f"ln -sf {world.CLAUDE} /usr/local/bin/claude")
-    sudoers = recipes.save("sudoers", "/etc/sudoers.d/chat", 0o440)
+    sudoers = recipes.save("sudoers", "/etc/sudoers.d/chat", 0o440, recipes.SUDO)
     assert turn("with-sudo", WHO) == "RESULT: alice\n/\n"
     (session,) = Path("/home/alice/.claude/projects").glob("*/*.jsonl")
     sudoers.unlink()

@@ -60,7 +60,7 @@ def request(*words):
 
 def test_a_turn_completes_on_the_worker():
     result = world.run(
-        ["sh", "-c", recipes.recipe("on-worker")],
+        ["sh", "-c", recipes.recipe("on-worker", recipes.WORKERS)],
         input="RUN<<id -un; readlink /proc/self/ns/net>>",
         env={"worker": ADDRESS, "member": "alice"},
     )
@@ -70,12 +70,14 @@ def test_a_turn_completes_on_the_worker():
 
 
 def test_the_sdk_recipe_works_through_usher_on():
-    spawned = '"usher", ["run", "-u", member, "--cwd", cwd ?? "~", "claude", ...args]'
-    remote = f'"usher-on", ["{ADDRESS}", member, "claude", ...args]'
-    assert spawned in recipes.recipe("ask.mts")
-    text = recipes.recipe("ask.mts").replace(spawned, remote)
-    script = recipes.compile_typescript(text, "--noCheck --noResolve")
-    result = world.run(["node", script, "alice", "RUN<<id -un; echo $CLAUDE_CODE_ENTRYPOINT>>"])
+    turn = f"""
+    import {{ query }} from "@anthropic-ai/claude-agent-sdk";
+    const options = {{ allowedTools: ["Bash"], ...onWorker("{ADDRESS}", "alice") }};
+    for await (const message of query({{ prompt: process.argv[2], options }})) {{
+      if (message.type === "result") console.log(message.result);
+    }}"""
+    script = recipes.script(turn, "on-worker.mjs", page=recipes.WORKERS)
+    result = world.run([*script, "RUN<<id -un; echo $CLAUDE_CODE_ENTRYPOINT>>"])
     assert result.stdout == "RESULT: alice\nsdk-ts\n", result.stderr
 
 

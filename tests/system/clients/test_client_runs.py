@@ -207,3 +207,17 @@ def test_usage_and_budgets(backend, mock):
         (budget,) = backend.call("budgets.set", "alice", "anthropic", ["$50/day"])
         assert (budget["member"], budget["limit"], budget["own"]) == ("alice", 50, True)
         assert backend.call("budgets.list", member="alice", upstream="anthropic") == [budget]
+
+
+@pytest.mark.parametrize("backend", ["node"], indirect=True)
+def test_a_node_child_has_its_ipc_channel(backend):
+    answer = backend.do(
+        node="""
+        const child = "process.once('message', (sent) => process.send([sent, process.env.USER]))";
+        const running = run("alice", "command", ["node", "-e", child], { passFds: { 3: "ipc" } });
+        running.process.send("hello");
+        const answer = await new Promise((resolve) => running.process.on("message", resolve));
+        await running.exited;
+        return answer;"""
+    )
+    assert answer == ["hello", "alice"]
