@@ -12,6 +12,12 @@ import { run } from "./run.js";
  */
 
 /**
+ * Any options. Spelt out so that TypeScript takes "plan" as written, and no list as read-only.
+ * @typedef {string | number | boolean | null | undefined | object} Literal
+ * @typedef {{[name: string]: Literal | Literals | (Literal | Literals)[]}} Literals
+ */
+
+/**
  * @typedef {object} Spawning
  * @property {string} pathToClaudeCodeExecutable
  * @property {(launch: SdkLaunch) => SdkProcess} spawnClaudeCodeProcess
@@ -28,7 +34,7 @@ const TAKE_A_FILE_OR_JSON = ["--mcp-config", "--settings"];
 
 /**
  * Options for the Agent SDK's `query` that run claude as a member.
- * @template {object} const Options
+ * @template {Literals} const Options
  * @param {string} member  From your own sign-in, never from the request.
  * @param {Options & SdkOptions} [options]  The SDK's.
  * @param {import("./run.js").RunOptions & ClaudeOnly} [usherOptions]

@@ -51,7 +51,7 @@ export function runArguments(member, harness, args = [], options = {}) {
     // A misspelt `confine` must not give a run that is not confined.
     if (!flag) throw new UsherError("usage", `there is no option ${name}; check its spelling`);
     for (const value of [given].flat()) {
-      if (value === undefined || value === false) continue;
+      if (value === undefined || value === null || value === false) continue;
       words.push(value === true ? flag : `${flag}=${value}`);
     }
   }

@@ -6,7 +6,7 @@ import { UsherError } from "./events.js";
 
 const PATH_MAX = 4095;
 // Each piece costs the script one process, and the backend this much memory.
-const PIECE = 4 * 2 ** 20;
+const PIECE = 8 * 2 ** 20;
 
 const RECORD = /(\S) (\d+) ([0-7]+) (-?[\d.]+)\0([^\0]*)\0([^\0]*)\0/gy;
 /** @type {Record<string, Entry["type"]>} */

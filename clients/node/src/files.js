@@ -25,6 +25,7 @@ import { run } from "./run.js";
  * @property {string | null} target  Of a link.
  */
 
+const PIPE = /** @type {const} */ ("pipe");
 const SCRIPT = readFileSync(new URL("files.sh", import.meta.url), "utf8");
 
 /** A member's files. Each operation is one run of the harness `command`. `files` makes one. */
@@ -97,7 +98,6 @@ export class Files {
    */
   async write(path, data, { overwrite = true, signal } = {}) {
     const running = this.#start("write", path, [randomUUID(), ifTaken(overwrite)], signal);
-    running.stdout.resume();
     /** @type {unknown} */
     let sourceError;
     async function* pieces() {
@@ -147,10 +147,14 @@ export class Files {
    * @param {AbortSignal} [signal]
    */
   #start(operation, path, args, signal = this.#options.signal) {
-    const command = ["/bin/sh", "-c", SCRIPT, "sh", operation, encodePath(path), ...args];
-    // With this the script reads the real stdin, which is far faster than usher's relay.
-    const keepBackground = operation === "write";
-    return run(this.#member, "command", command, { ...this.#options, keepBackground, signal });
+    // usher's relays would halve the speed. So the script writes to a descriptor of its own, and
+    // with keepBackground it reads the real stdin.
+    const direct = { passFds: { 3: PIPE }, keepBackground: operation === "write" };
+    const script = `exec >&3\n${SCRIPT}`;
+    const command = ["/bin/sh", "-c", script, "sh", operation, encodePath(path), ...args];
+    const running = run(this.#member, "command", command, { ...this.#options, ...direct, signal });
+    running.stdout.resume();
+    return running;
   }
 
   /**
@@ -164,7 +168,7 @@ export class Files {
     const running = this.#start(operation, path, args, signal);
     running.stdin.end();
     try {
-      yield* running.stdout;
+      yield* /** @type {Readable} */ (running.process.stdio[3]);
       await succeeded(running, operation, path);
     } finally {
       running.stop();

@@ -15,7 +15,7 @@ Type = Literal["file", "directory", "link", "other"]
 
 PATH_MAX = 4095
 # Each piece costs the script one process, and the backend this much memory.
-PIECE = 4 * 2**20
+PIECE = 8 * 2**20
 
 RECORD = re.compile(r"(\S) (\d+) ([0-7]+) (-?[\d.]+)\0([^\0]*)\0([^\0]*)\0")
 LEADING_DOTS = re.compile(r"^(\./)+(?=[^/])")

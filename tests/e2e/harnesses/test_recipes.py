@@ -17,6 +17,18 @@ PYTHON = ["env", f"PYTHONPATH={clients.PYTHON}", "/usr/bin/python3", "-B", APP /
 WHO = "RUN<<id -un; pwd>>"
 ALICE_ANSWERS = "RESULT: alice\n/home/alice\n"
 BUSY = "RUN<<(setsid tail -f /dev/null &); touch up; tail -f /dev/null>>"
+MORE_TYPES = """
+import type { Options } from "@anthropic-ai/claude-agent-sdk";
+const narrow = claudeOptions(member, {
+  permissionMode: "plan",
+  settingSources: ["user"],
+  systemPrompt: { type: "preset", preset: "claude_code" },
+  abortController: new AbortController(),
+});
+export const typed: Options[] = [narrow, claudeOptions(member, {} as Options)];
+// @ts-expect-error
+export const wrong: Options = claudeOptions(member, { permissionMode: "none" });
+"""
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +80,7 @@ def test_the_set_up_makes_members_whose_passwords_do_not_age():
 
 @pytest.fixture(scope="module")
 def typescript():
-    return ["node", recipes.compile_typescript(recipe("ask.mts"))]
+    return ["node", recipes.compile_typescript(recipe("ask.mts") + MORE_TYPES)]
 
 
 def test_typescript_compiles_and_runs_a_turn(typescript):

@@ -48,6 +48,6 @@ def test_distcheck(clone):
     (path,) = clone.glob("usher-*.tar.gz")
     with tarfile.open(path) as tarball:
         shipped = {name.partition("/")[2] for name in tarball.getnames()}
-    wanted = packaged.build("git ls-files docs examples packaging policy src", clone).split()
-    assert set(wanted) - shipped == set()
+    wanted = packaged.build("git ls-files clients docs examples packaging policy src", clone)
+    assert set(wanted.split()) - shipped == set()
     assert not [name for name in shipped if "node_modules" in name]

@@ -164,13 +164,13 @@ def test_a_fifo_or_a_device_hangs_nothing(backend):
 
 
 def begin_endless_write(backend, then):
-    """Five megabytes arrive. Once /run/go exists the source does `then`, in the two languages."""
+    """Nine megabytes arrive. Once /run/go exists the source does `then`, in the two languages."""
     Path("/run/go").unlink(missing_ok=True)
     backend.begin(
         node=f"""
         const stop = new AbortController();
         async function* source() {{
-          yield Buffer.alloc(5e6);
+          yield Buffer.alloc(9e6);
           while (!fs.existsSync("/run/go")) await new Promise((go) => setTimeout(go, 10));
           {then[0]};
           await new Promise(() => {{}});
@@ -179,14 +179,14 @@ def begin_endless_write(backend, then):
         python=f"""
         task = asyncio.current_task()
         async def source():
-            yield bytes(5_000_000)
+            yield bytes(9_000_000)
             while not os.path.exists("/run/go"):
                 await asyncio.sleep(0.01)
             {then[1]}
             await asyncio.Future()
         await home.write("file", source())""",
     )
-    eventually(lambda: [each.stat().st_size for each in drafts()] == [5_000_000], "the draft")
+    eventually(lambda: [each.stat().st_size for each in drafts()] == [9_000_000], "the draft")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from recipes import recipe
 from world import sh, write
 
 TOOLS = world.SOURCE / "tests/node_modules"
+NPM = world.SOURCE / "tests/recipes/node_modules/.bin"  # the host's may be out of the world's sight
 PRINTED = "to do.txt 17\n3 to do.txt\nstatus 0\n"
 
 
@@ -22,7 +23,7 @@ def folders():
 
 
 def test_node(folders):
-    env = {"PATH": f"{TOOLS}/.bin:{world.PATH}", "npm_config_offline": "true"}
+    env = {"PATH": f"{NPM}:{TOOLS}/.bin:{world.PATH}", "npm_config_offline": "true"}
     sh(f"ln -s {TOOLS} node_modules; npm pack --pack-destination ..", cwd="/srv/copy/node", env=env)
     sh("npm install ../copy/usher-client-*.tgz; rm -r ../copy", cwd="/srv/app", env=env)
     assert sh("ls /srv/app/node_modules") == "usher-client\n"
