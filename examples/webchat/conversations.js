@@ -1,94 +1,111 @@
-// A conversation is a file of entries, one JSON object a line, in a folder for its member. What
-// the page shows is those entries; the model's own memory is in the member's home.
+// A conversation is the numbered entries that its page shows. The model's own memory of it is in
+// the member's home.
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { appendFileSync, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { stateFolder } from "./state.js";
+import { sql, STATE, transaction } from "./database.js";
 
 /**
- * @typedef {{type: "prompt" | "text" | "notice" | "error", text: string}
- *   | {type: "started", account: string}
- *   | {type: "session", session: string}
+ * @typedef {{name: string, path: string}} FileLink  `path` is its bytes in base64url.
+ * @typedef {{type: "prompt", text: string, key?: string, files?: FileLink[]}
+ *   | {type: "text", text: string, cut?: boolean}
+ *   | {type: "notice" | "error", text: string, detail?: string}
  *   | {type: "tool", call: string, name: string, input: string}
- *   | {type: "output", call: string, text: string, failed: boolean}
- *   | {type: "end"}} Entry
+ *   | {type: "output", call: string, text: string, failed: boolean, whole?: FileLink}} Entry
+ * @typedef {Entry & {number: number}} Numbered
  */
 
-const TITLE_LENGTH = 80;
-const MOST_BYTES = 4_000_000;
+/**
+ * @typedef {object} Conversation
+ * @property {string} id
+ * @property {string} member
+ * @property {string} title
+ * @property {number} updated
+ * @property {string | null} folder  A project's, or null for the home.
+ * @property {string | null} session  claude's id for it.
+ * @property {string | null} lastKey  Of the latest prompt, so that a page can tell that it arrived.
+ * @property {number} size
+ * @property {number} running
+ * @property {number} trusted  Whether tools run without asking.
+ */
 
-/** Emits each new entry under the name of its conversation's file. */
-const appended = new EventEmitter().setMaxListeners(0);
+const PROMPTS_IN_A_PAGE = 30;
 
-/** @param {string} line */
-function parseEntry(line) {
-  try {
-    return [/** @type {Entry} */ (JSON.parse(line))];
-  } catch {
-    return []; // blank, or cut short by a crash
-  }
+/** Emits `member:NAME` when any conversation of that member's has changed. */
+export const changes = new EventEmitter().setMaxListeners(0);
+
+/** @type {(member: string) => unknown} */
+export const announce = (member) => changes.emit(`member:${member}`);
+
+/** @type {(member: string) => Conversation[]} */
+export const list = (member) =>
+  sql("SELECT * FROM conversations WHERE member = ? ORDER BY updated DESC", member);
+
+/**
+ * Another member's id is as unknown as a made-up one.
+ * @type {(member: string, id: string) => Conversation | undefined}
+ */
+export const find = (member, id) =>
+  sql("SELECT * FROM conversations WHERE member = ? AND id = ?", member, id)[0];
+
+/** @type {(member: string, key: string) => Conversation | undefined} */
+export function withPrompt(member, key) {
+  const joined = "entries JOIN conversations ON id = conversation";
+  return sql(`SELECT conversations.* FROM ${joined} WHERE key = ? AND member = ?`, key, member)[0];
 }
 
-export class Conversation {
-  /**
-   * @param {string} member
-   * @param {string} id
-   */
-  constructor(member, id = randomUUID()) {
-    this.member = member;
-    this.id = id;
-    this.file = join(stateFolder("conversations", member), id);
-  }
+/** @type {() => Conversation[]} */
+export const markedRunning = () => sql("SELECT * FROM conversations WHERE running");
 
-  /**
-   * Looks only in the member's own folder, so another's id is as unknown as a made-up one.
-   * @param {string} member
-   * @param {string} id
-   */
-  static find(member, id) {
-    const conversation = new Conversation(member, id);
-    return /^[0-9a-f-]{36}$/.test(id) && existsSync(conversation.file) ? conversation : undefined;
-  }
+/** @type {(member: string, title: string, folder: string | null) => Conversation} */
+export function create(member, title, folder) {
+  const into = "conversations (id, member, title, folder, updated)";
+  const values = [randomUUID(), member, title, folder, Date.now()];
+  return sql(`INSERT INTO ${into} VALUES (?, ?, ?, ?, ?) RETURNING *`, ...values)[0];
+}
 
-  /**
-   * The latest first.
-   * @param {string} member
-   */
-  static list(member) {
-    return readdirSync(stateFolder("conversations", member))
-      .map((id) => new Conversation(member, id))
-      .sort((one, other) => statSync(other.file).mtimeMs - statSync(one.file).mtimeMs);
-  }
+/** @type {(conversation: Conversation, fields: Partial<Conversation>) => void} */
+export function update({ id, member }, fields) {
+  const assignments = Object.keys(fields).map((column) => `${column} = ?`);
+  sql(`UPDATE conversations SET ${assignments} WHERE id = ?`, ...Object.values(fields), id);
+  announce(member);
+}
 
-  entries() {
-    return readFileSync(this.file, "utf8").split("\n").flatMap(parseEntry);
-  }
+/** @param {Conversation} conversation */
+export function remove({ id, member }) {
+  sql("DELETE FROM conversations WHERE id = ?", id);
+  rmSync(join(STATE, "conversations", member, id), { force: true }); // version 0.1's copy
+  announce(member);
+}
 
-  /** A member controls what their claude prints, and the file is read whole. */
-  isFull() {
-    return statSync(this.file).size > MOST_BYTES;
-  }
+/** @type {(conversation: Conversation, entry: Entry) => void} */
+export function append(conversation, entry) {
+  const json = JSON.stringify(entry);
+  const key = (entry.type === "prompt" && entry.key) || null;
+  const next = "SELECT coalesce(max(number), 0) + 1 FROM entries WHERE conversation = ?1";
+  transaction(() => {
+    const values = [conversation.id, entry.type, key, json];
+    sql(`INSERT INTO entries VALUES (?1, (${next}), ?2, ?3, ?4)`, ...values);
+    conversation.size += json.length;
+    update(conversation, { size: conversation.size });
+  });
+}
 
-  title() {
-    const [first] = readFileSync(this.file, "utf8").split("\n", 2).flatMap(parseEntry);
-    return first?.type === "prompt" ? first.text.slice(0, TITLE_LENGTH) : "Untitled";
-  }
+/** @type {(conversation: Conversation, after: number, before?: number) => Numbered[]} */
+export function entries({ id }, after, before = Number.MAX_SAFE_INTEGER) {
+  const chosen = "conversation = ? AND number > ? AND number < ?";
+  const rows = sql(`SELECT * FROM entries WHERE ${chosen} ORDER BY number`, id, after, before);
+  return rows.map(({ number, json }) => ({ ...JSON.parse(json), number }));
+}
 
-  /** @param {Entry} entry */
-  append(entry) {
-    // The line break comes first, so that a line that a crash cut short spoils no other.
-    appendFileSync(this.file, `\n${JSON.stringify(entry)}`, { mode: 0o600 });
-    appended.emit(this.file, entry);
-  }
-
-  /**
-   * Hands over every entry so far, and then each new one until the returned function is called.
-   * @param {(entry: Entry) => void} listener
-   */
-  follow(listener) {
-    for (const entry of this.entries()) listener(entry);
-    appended.on(this.file, listener);
-    return () => appended.off(this.file, listener);
-  }
+/**
+ * The last whole turns before an entry, so that a long conversation opens as fast as a short one.
+ * @param {Conversation} conversation
+ */
+export function page(conversation, before = Number.MAX_SAFE_INTEGER) {
+  const prompts = "SELECT number FROM entries WHERE conversation = ? AND type = 'prompt'";
+  const query = `${prompts} AND number < ? ORDER BY number DESC LIMIT 1 OFFSET ?`;
+  const [first] = sql(query, conversation.id, before, PROMPTS_IN_A_PAGE - 1);
+  return entries(conversation, first ? first.number - 1 : 0, before);
 }

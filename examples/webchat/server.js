@@ -1,49 +1,78 @@
 // Serves the page and the API on loopback, at $PORT or 8080.
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { Refusal, serveApi } from "./api.js";
+import { fileURLToPath } from "node:url";
+import express from "express";
+import { UsherError } from "usher-client";
+import { ZodError } from "zod";
+import { advice, Refusal } from "./advice.js";
+import { chat } from "./routes/conversations.js";
+import { events } from "./routes/events.js";
+import { files } from "./routes/files.js";
+import { signIn } from "./routes/sign-in.js";
+import { team } from "./routes/team.js";
+import { closeInterrupted } from "./turns.js";
 
-/** @import { IncomingMessage, ServerResponse } from "node:http" */
+const BROWSER_LIBRARIES = ["lit-html", "marked", "dompurify", "@highlightjs/cdn-assets"];
 
-const FILES = new Map([
-  ["/", { name: "index.html", type: "text/html" }],
-  ["/app.js", { name: "app.js", type: "text/javascript" }],
-  ["/transcript.js", { name: "transcript.js", type: "text/javascript" }],
-  ["/style.css", { name: "style.css", type: "text/css" }],
-]);
+/** @param {string} path */
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
-const HEADERS = new Map([
-  ["content-security-policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"],
-  ["x-content-type-options", "nosniff"],
-  ["cache-control", "no-store"],
-]);
-
-/**
- * @param {ServerResponse} response
- * @param {number} status
- * @param {object} value
- */
-function sendJson(response, status, value) {
-  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
+// The browser runs and loads only what this server sends. The import map is the one inline script.
+function contentPolicy() {
+  const page = readFileSync(here("public/index.html"), "utf8");
+  const importMap = page.match(/<script type="importmap">(.*?)<\/script>/s)?.[1] ?? "";
+  const hash = createHash("sha256").update(importMap).digest("base64");
+  const nothing = ["object-src", "base-uri", "form-action", "frame-src", "frame-ancestors"];
+  const rules = ["default-src 'self'", `script-src 'self' 'sha256-${hash}'`];
+  return [...rules, ...nothing.map((rule) => `${rule} 'none'`)].join("; ");
 }
 
-/**
- * @param {IncomingMessage} request
- * @param {ServerResponse} response
- */
-async function serve(request, response) {
-  const [path] = (request.url ?? "").split("?");
-  const file = FILES.get(path);
-  if (file) {
-    const content = readFileSync(new URL(`public/${file.name}`, import.meta.url));
-    response.writeHead(200, { "content-type": `${file.type}; charset=utf-8` }).end(content);
-  } else if (path.startsWith("/api/")) {
-    const answer = await serveApi(path, request, response);
-    if (answer) sendJson(response, 200, answer);
-  } else {
-    throw new Refusal(404, "There is no such page.");
+const HEADERS = {
+  "content-security-policy": contentPolicy(),
+  "cross-origin-opener-policy": "same-origin",
+  "referrer-policy": "no-referrer",
+  "x-content-type-options": "nosniff",
+};
+
+/** @type {(error: any, toAdmin: boolean) => Refusal} */
+function asRefusal(error, toAdmin) {
+  if (error instanceof Refusal) return error;
+  if (error instanceof ZodError) return new Refusal(400, error.issues[0].message);
+  if (error.status === 413)
+    return new Refusal(413, "Shorten your message, or attach it as a file.");
+  if (error.status < 500) return new Refusal(error.status, "The request is malformed.");
+  if (!(error instanceof UsherError)) {
+    console.error(error);
+    return new Refusal(500, advice("internal"));
   }
+  console.error(error.code, JSON.stringify(error.message));
+  return new Refusal(422, toAdmin ? `usher: ${error.message}` : advice(error.code));
 }
+
+/** @type {express.ErrorRequestHandler} */
+function explain(error, _request, response, next) {
+  if (response.destroyed) return;
+  if (response.headersSent) return next(error);
+  const { status, message } = asRefusal(error, Boolean(response.locals.toAdmin));
+  response.status(status).json({ error: message });
+}
+
+const app = express().disable("x-powered-by").disable("etag").set("trust proxy", "loopback");
+app.use((request, response, next) => {
+  response.set(HEADERS);
+  if (request.path.startsWith("/api/")) response.set("cache-control", "no-store");
+  next();
+});
+app.use(express.static(here("public")));
+for (const name of BROWSER_LIBRARIES)
+  app.use(`/lib/${name}`, express.static(here(`node_modules/${name}`)));
+app.use("/api", files); // before the parser, since an upload may be JSON too
+app.use("/api", express.json({ limit: "1mb" }), signIn, chat, events, team);
+app.use(() => {
+  throw new Refusal(404, "There is no such page.");
+});
+app.use(explain);
 
 /** @param {string} message */
 function fail(message) {
@@ -51,20 +80,11 @@ function fail(message) {
   process.exit(1);
 }
 
-const server = createServer((request, response) => {
-  response.setHeaders(HEADERS);
-  serve(request, response).catch((error) => {
-    if (error instanceof Refusal) return sendJson(response, error.status, { error: error.message });
-    console.error(error);
-    if (response.headersSent) response.destroy();
-    else sendJson(response, 500, { error: "Something went wrong on the server. Tell your admin." });
-  });
-});
-
 const port = process.env.PORT ?? "8080";
 if (!/^\d+$/.test(port) || Number(port) > 65535) fail("PORT is not a port; give 0 to 65535");
-server.on("error", (error) => fail(`${error.message}; set PORT to a free one`));
-server.listen(Number(port), "127.0.0.1", () => {
+const server = app.listen(Number(port), "127.0.0.1", (error) => {
+  if (error) fail(`${error.message}; set PORT to a free one`);
+  closeInterrupted();
   const address = /** @type {import("node:net").AddressInfo} */ (server.address());
   console.log(`listening on http://127.0.0.1:${address.port}`);
 });

@@ -9,6 +9,10 @@ The difference of the two is within claude's own noise, so the share comes from 
 what a whole guarded launch of /bin/true, its ending included, costs above a direct one.
 
 The load is 20 members on examples/webchat. Each one's tool call waits until all 20 are running.
+
+The long conversation has 1,000 messages in Markdown. It is timed in Chromium, from the request for
+its address to its drawn end, beside one of two messages. Then all of it is shown, and keys
+are typed.
 """
 
 import random
@@ -20,6 +24,7 @@ from pathlib import Path
 
 import webchat
 import world
+from browser import Browser
 from measure import Table, interleave
 
 MEMBERS = [f"member{number}" for number in range(20)]
@@ -58,27 +63,53 @@ def launch_cost_ms():
 def turn_is_right(member, client):
     arrived = "$(ls /run/arrived | wc -l)"
     meet = f"touch /run/arrived/$USER; until [ {arrived} = {len(MEMBERS)} ]; do sleep 0.2; done"
-    entries = list(client.follow(client.send(f"RUN<<{meet}; id -un>>")))
+    conversation = client.send(f"RUN<<{meet}; id -un>>")
+    entries = client.follow(client.allow(conversation))
     answer = webchat.fields(entries, "text")
     return answer == [f"RESULT: {member}"] and not webchat.fields(entries, "error")
 
 
-def load(env):
+def load():
     """How many turns went wrong, how many processes were left, and the seconds for all."""
     for member in MEMBERS:
         world.sh(f"useradd -m -K HOME_MODE=0700 -s /bin/bash -G chat-members {member}")
     Path("/run/arrived").mkdir()
     Path("/run/arrived").chmod(0o1777)
-    webchat.install()
-    server = webchat.Server(env)
     clients = [webchat.Client.invited(member) for member in MEMBERS]
     start = time.perf_counter()
     with ThreadPoolExecutor(len(MEMBERS)) as pool:
         wrong = list(pool.map(turn_is_right, MEMBERS, clients)).count(False)
     seconds = time.perf_counter() - start
     left = sum(len(world.processes(member)) for member in MEMBERS)
-    server.kill()
     return wrong, left, seconds
+
+
+OPEN = """const start = performance.now();
+    await page.goto(args[0], { waitUntil: "commit" });
+    await page.waitForFunction(() => document.querySelector(".text"));
+    await page.evaluate(() => new Promise(requestAnimationFrame));
+    return performance.now() - start"""
+SHOW_ALL = """while (await page.locator("#earlier").count()) {
+        const shown = await page.locator(".prompt").count();
+        await page.click("#earlier");
+        await page.locator(".prompt").nth(shown).waitFor();
+    }"""
+TYPE = """await page.focus("#prompt");
+    const start = performance.now();
+    for (let count = 0; count < 50; count++) {
+        await page.keyboard.press("x");
+        await page.evaluate(() => new Promise(requestAnimationFrame));
+    }
+    return (performance.now() - start) / 50"""
+
+
+def page_ms(tab, entries):
+    """The times to open a conversation, and from a key to the next frame."""
+    address = f"{webchat.SITE}?c={webchat.store_conversation('alice', entries)}"
+    opening = statistics.median(tab.run(OPEN, address) for _ in range(7))
+    tab.run(SHOW_ALL)
+    assert len(tab.texts(".prompt, .text")) == len(entries)
+    return opening, tab.run(TYPE)
 
 
 def with_quartiles(times):
@@ -101,7 +132,21 @@ table.row("first streamed message, through usher", with_quartiles(waits["usher"]
 share = cost / statistics.median(waits["usher"])
 table.row("usher's share of it", f"{cost:.1f} ms, {share:.1%}", "")
 
-wrong, left, seconds = load(mock.claude_env)
+webchat.install()
+server = webchat.Server(mock.claude_env)
+browser = Browser()
+tab = browser.open(webchat.invite("alice").stdout.strip())
+messages = list(webchat.thousand_messages())
+short_open, short_key = page_ms(tab, messages[:2])
+long_open, long_key = page_ms(tab, messages)
+browser.close()
+opened = f"{long_open:.0f} ms, {long_open / short_open:.1f} times as long as 2"
+table.row("1,000 messages: opened in", opened, table.target("1 s", long_open < 1000))
+typed = f"{long_key:.0f} ms, {long_key / short_key:.1f} times as long as 2"
+table.row("1,000 messages, all shown: a key is drawn in", typed, "")
+
+wrong, left, seconds = load()
+server.kill()
 at_once = f"{len(MEMBERS)} members' first turns at once"
 table.row(f"{at_once}: all done in", f"{seconds:.1f} s", "")
 table.row(f"{at_once}: errors", wrong, table.target("0", wrong == 0))

@@ -1,15 +1,32 @@
-// Lets a test in another language work Chromium. Each line of stdin is [TAB, METHOD, ARG...], a call
-// on that tab's Playwright page, and gets one line back: {value} or {error}.
+// Lets a test in another language work Chromium. Each line of stdin is [PROFILE, TAB, CODE, ARGS].
+// CODE is the body of an async function of that tab's Playwright `page` and of `args`, and gets one
+// line back: {value} or {error}. Tabs of one profile share cookies and storage.
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
+const AsyncFunction = (async () => {}).constructor;
 const browser = await chromium.launch({ executablePath: "/usr/bin/chromium-headless-shell" });
+const profiles = new Map();
 const tabs = new Map();
 
-async function tabNamed(name) {
+async function profileNamed(name) {
+  const permissions = ["clipboard-read", "clipboard-write"];
+  const options = { permissions, reducedMotion: "reduce" };
+  if (!profiles.has(name)) profiles.set(name, await browser.newContext(options));
+  return profiles.get(name);
+}
+
+// `page.faults` has what no page should do: throw, or try what its policy forbids.
+async function tabNamed(profile, name) {
   if (!tabs.has(name)) {
-    const page = await browser.newPage();
+    const page = await (await profileNamed(profile)).newPage();
     page.setDefaultTimeout(120_000); // against hangs only
+    page.faults = [];
+    page.on("pageerror", (error) => page.faults.push(String(error)));
+    page.on(
+      "console",
+      (line) => /Security Policy/.test(line.text()) && page.faults.push(line.text()),
+    );
     tabs.set(name, page);
   }
   return tabs.get(name);
@@ -20,10 +37,10 @@ const plain = (value) =>
   typeof value !== "object" || [Object, Array].includes(value?.constructor) ? value : null;
 
 for await (const line of createInterface(process.stdin)) {
-  const [name, method, ...args] = JSON.parse(line);
+  const [profile, tab, code, args] = JSON.parse(line);
   try {
-    const page = await tabNamed(name);
-    console.log(JSON.stringify({ value: plain(await page[method](...args)) }));
+    const value = await new AsyncFunction("page", "args", code)(await tabNamed(profile, tab), args);
+    console.log(JSON.stringify({ value: plain(value) }));
   } catch (error) {
     console.log(JSON.stringify({ error: String(error) }));
   }

@@ -8,6 +8,12 @@
 //
 //     RUN<<command>>  the command to run      BG<<command>>  the same, in the background
 //     HANG            never answer            LOOP           repeat the call (Anthropic only)
+//
+// These are for Anthropic only, and call no tool:
+//
+//     SAY<<text>>                  answer with the text
+//     STALL<<text>>                the first time, stream half of it and wait for POST /hang-up
+//     FAIL<<status type message>>  answer with that error
 import fs from "node:fs";
 import http from "node:http";
 import { pathToFileURL } from "node:url";
@@ -60,8 +66,35 @@ function anthropicBlock({ messages, tools }) {
   return { type: "tool_use", id: `toolu_${++sequence}`, name: shell.name, input };
 }
 
+// The last of SAY, STALL and FAIL in the newest prompt, as { word, text }.
+function script({ messages }) {
+  const turn = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+  return [...textOfAll(turn).matchAll(/(?<word>SAY|STALL|FAIL)<<(?<text>.*?)>>/gs)].at(-1)?.groups;
+}
+
+const stalled = new Map(); // responses, by their text
+
+// Gives whether it has dealt with the request.
+function misbehave(body, reply, response) {
+  const { word, text } = script(body) ?? {};
+  if (word === "FAIL") {
+    const [status, type, ...message] = text.split(" ");
+    const error = { type, message: message.join(" ") };
+    sendJson(response, { type: "error", error }, Number(status));
+    return true;
+  }
+  if (word !== "STALL" || !reply.events || stalled.has(text)) return false;
+  stalled.set(text, response);
+  const [start, ping, block, delta] = reply.events;
+  const half = { ...delta, delta: { ...delta.delta, text: text.slice(0, text.length / 2) } };
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  response.write([start, ping, block, half].map(formatEvent).join(""));
+  return true;
+}
+
 function anthropic(body, tokens) {
-  const block = anthropicBlock(body);
+  const scripted = script(body);
+  const block = scripted ? { type: "text", text: scripted.text } : anthropicBlock(body);
   if (!block) return { hangs: true };
   const usage = {
     input_tokens: tokens.input,
@@ -220,7 +253,11 @@ async function serve(request, response) {
   const body = await readBody(request);
   const reply = replyTo(request.url.split("?")[0], body);
   log(request, body);
-  if (!reply) {
+  if (reply && body.messages && body.max_tokens && misbehave(body, reply, response)) return;
+  if (request.url === "/hang-up") {
+    for (const each of stalled.values()) each.destroy();
+    sendJson(response, {});
+  } else if (!reply) {
     sendJson(response, { type: "error", error: { type: "not_found_error", message: "mock" } }, 404);
   } else if (reply.json) {
     sendJson(response, reply.json);

@@ -1,19 +1,27 @@
 """Runs examples/webchat as its guide says, and calls its API."""
 
+import base64
 import configparser
 import http.client
 import json
+import re
+import secrets
 import shlex
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import world
 
 EXAMPLE = world.SOURCE / "examples/webchat"
-INSTALLED = Path("/opt/webchat")
+INSTALLED = Path("/opt/usher/examples/webchat")
+STATE = Path("/srv/chat/.local/state/webchat")
+SITE = "http://127.0.0.1:8080/"
 
 
 def install():
-    world.sh(f"cp -r {EXAMPLE} /opt/; chmod -R a+rX {INSTALLED}")
+    copy = "cp -r --parents examples/webchat clients/node /opt/usher"
+    world.sh(f"mkdir /opt/usher; {copy}; chmod -R a+rX /opt/usher", cwd=world.SOURCE)
 
 
 def unit():
@@ -24,6 +32,38 @@ def unit():
 
 def invite(*words):
     return world.run(["node", INSTALLED / "invite.js", *words])
+
+
+def demo_examples():
+    """The messages that the demo tells people to try."""
+    return re.findall(r"^    ([A-Z]+<<.*>>)", (EXAMPLE / "demo/inside").read_text(), re.M)
+
+
+def sql(statement, rows=((),)):
+    """Runs a statement on the chat's database, once for each row of values."""
+    with closing(sqlite3.connect(STATE / "chat.db", 120)) as database, database:
+        return [found for row in rows for found in database.execute(statement, row)]
+
+
+def store_conversation(member, entries, title="Stored"):
+    """A conversation that no claude had to write. Gives its id."""
+    name = secrets.token_hex(8)
+    columns = "conversations (id, member, title, updated)"
+    sql(f"INSERT INTO {columns} VALUES (?, ?, ?, 86400000)", [(name, member, title)])
+    rows = [(name, at + 1, each["type"], json.dumps(each)) for at, each in enumerate(entries)]
+    sql("INSERT INTO entries VALUES (?, ?, ?, NULL, ?)", rows)
+    return name
+
+
+def thousand_messages():
+    answer = "Answer **{}**\n\n- a list\n\n```js\nconst sum = (a, b) => a + b;\n```"
+    for number in range(500):
+        yield {"type": "prompt", "text": f"Question {number}"}
+        yield {"type": "text", "text": answer.format(number)}
+
+
+def path_id(path):
+    return base64.urlsafe_b64encode(path.encode()).decode().rstrip("=")
 
 
 class Server:
@@ -50,34 +90,61 @@ class Client:
 
     def __init__(self, link):
         self.link = link.strip()
-        self.address, self.token = self.link.removeprefix("http://").split("/#")
+        self.headers = {}
+        response = self.request("POST", "session", {"token": self.link.split("#")[1]})
+        assert response.status == 200, response.read()
+        self.headers["Cookie"] = response.headers["Set-Cookie"].split(";")[0]
+        self.headers["X-Secret"] = json.load(response)["secret"]
 
     @classmethod
-    def invited(cls, member):
-        return cls(invite(member).stdout)
+    def invited(cls, *words):
+        return cls(invite(*words).stdout)
 
-    def request(self, method, path="", body=None, headers=()):
-        connection = http.client.HTTPConnection(self.address, timeout=300)
-        headers = {"Authorization": f"Bearer {self.token}", "Connection": "close", **dict(headers)}
-        connection.request(method, f"/api/conversations{path}", body, headers)
+    def request(self, method, path, body=None, headers=()):
+        connection = http.client.HTTPConnection("127.0.0.1:8080", timeout=300)
+        usual = {"Content-Type": "application/json", "Connection": "close", **self.headers}
+        body = json.dumps(body) if isinstance(body, dict) else body
+        connection.request(method, f"/api/{path}", body, {**usual, **dict(headers)})
         return connection.getresponse()
 
-    def post(self, prompt, conversation=None, **fields):
-        path = f"/{conversation}" if conversation else ""
-        return self.request("POST", path, json.dumps({"prompt": prompt, **fields}))
+    def json(self, method, path, body=None):
+        response = self.request(method, path, body)
+        assert response.status == 200, response.read()
+        return json.load(response)
 
-    def send(self, prompt, conversation=None, **fields):
+    def post(self, text, conversation="", **fields):
+        message = {"key": secrets.token_hex(16), "text": text, "conversation": conversation}
+        return self.request("POST", "messages", {**message, **fields})
+
+    def send(self, text, conversation="", **fields):
         """Starts a turn, and gives the conversation's id."""
-        response = self.post(prompt, conversation, **fields)
+        response = self.post(text, conversation, **fields)
         assert response.status == 200, response.read()
         return json.load(response)["id"]
 
+    def frames(self, conversation=""):
+        return map(json.loads, self.request("GET", f"events?c={conversation}"))
+
+    def question(self, conversation):
+        """The route that answers the turn's question, once it has one."""
+        for frame in self.frames(conversation):
+            if question := (frame.get("turn") or {}).get("question"):
+                return f"conversations/{conversation}/questions/{question['id']}"
+
+    def allow(self, conversation):
+        self.json("POST", self.question(conversation), {"answer": "all"})
+        return conversation
+
     def follow(self, conversation):
-        """The entries as they come, until no turn is running."""
-        return map(json.loads, self.request("GET", f"/{conversation}"))
+        """The entries, once no turn is running."""
+        entries = []
+        for frame in self.frames(conversation):
+            entries += frame["entries"]
+            if frame.get("turn", "as before") is None:
+                return entries
 
     def conversations(self):
-        return [each["id"] for each in json.load(self.request("GET"))["conversations"]]
+        return [each["id"] for each in next(self.frames())["conversations"]]
 
 
 def fields(entries, kind, field="text"):

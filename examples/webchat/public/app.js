@@ -1,139 +1,119 @@
-import { element, Transcript } from "./transcript.js";
+// Signs in, and shows the page that the address names: ?c=ID, ?files, ?usage, ?team or a new chat.
+import { html, render } from "lit-html";
+import { guard } from "lit-html/directives/guard.js";
+import { repeat } from "lit-html/directives/repeat.js";
+import { api, signIn, signOut, UNREACHABLE } from "./api.js";
+import { chatPage } from "./chat.js";
+import { filesPage, loadFiles } from "./files.js";
+import { follow } from "./follow.js";
+import { attempt, draw, focusMain, freshView, go, state } from "./state.js";
+import { loadTeam, teamPage } from "./team.js";
+import { loadUsage, usageAccount, usagePage } from "./usage.js";
+import { icon, iconButton, toggleMenu, when } from "./widgets.js";
 
-const RETRY_MS = 2000;
-const UNREACHABLE = "The server cannot be reached.";
+const PAGES = [
+  { name: "files", view: filesPage, load: loadFiles },
+  { name: "usage", view: usagePage, load: () => loadUsage(usageAccount()) },
+  { name: "team", view: teamPage, load: loadTeam },
+];
 
-/** @param {string} id */
-const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-const prompt = /** @type {HTMLTextAreaElement} */ (byId("prompt"));
+const page = () => PAGES.find(({ name }) => state.address.has(name));
 
-/** The open conversation, or "" for one that has no message yet. */
-let current = "";
-let following = new AbortController();
+/** @type {(href: string, current: boolean, ...content: unknown[]) => unknown} */
+const link = (href, current, ...content) =>
+  html`<a href=${href} aria-current=${current ? "page" : "false"}>${content}</a>`;
 
-/** The server's answer to a request that it turned down. */
-class Refusal extends Error {}
-
-/**
- * @param {string} path
- * @param {RequestInit} [options]
- */
-async function api(path, options) {
-  const headers = { authorization: `Bearer ${sessionStorage.getItem("token")}` };
-  const response = await fetch(`api/conversations${path}`, { ...options, headers });
-  if (!response.ok) throw new Refusal((await response.json()).error);
-  return response;
+/** @param {import("../routes/events.js").Listed} conversation */
+function conversationLink({ id, title, updated, running, asking }) {
+  const mark = html`<i class="pulse ${asking ? "asking" : ""}"></i
+    >${asking ? "asking" : "running"}`;
+  const content = html`<span class="title">${title}</span
+    ><small>${running ? mark : when(updated)}</small>`;
+  return link(`?c=${id}`, state.address.get("c") === id, content);
 }
 
-/** @param {unknown} error */
-function showProblem(error) {
-  byId("problem").textContent = error instanceof Refusal ? error.message : error ? UNREACHABLE : "";
+function sidebar() {
+  const { me, address, conversations } = state;
+  const links = () => repeat(conversations ?? [], ({ id }) => id, conversationLink);
+  return html`<aside aria-label="Menu">
+    <p class="brand">
+      <img src="icon.svg" alt="" /><span>usher chat</span
+      ><span class="phone-only">${iconButton("close", "Close the menu", toggleMenu)}</span>
+    </p>
+    <nav id="pages" aria-label="Pages">
+      ${link(".", address.size === 0, icon("plus"), "New conversation")}
+      ${link("?files", address.has("files"), icon("folder"), "Files")}
+      ${link("?usage", address.has("usage"), icon("chart"), "Usage")}
+      ${me?.admin ? link("?team", address.has("team"), icon("team"), "Team") : ""}
+    </nav>
+    <nav id="conversations" aria-label="Conversations">
+      ${guard([conversations, address], links)}
+    </nav>
+    <p class="brand">
+      <span id="member">${me?.name}</span>${iconButton("leave", "Sign out", signOut)}
+    </p>
+  </aside>`;
 }
 
-/** @param {boolean} busy */
-function showBusy(busy) {
-  byId("send").hidden = busy;
-  byId("stop").hidden = !busy;
-  byId("transcript").ariaBusy = String(busy);
-}
-
-async function showList() {
-  /** @type {{member: string, conversations: {id: string, title: string}[]}} */
-  const { member, conversations } = await (await api("")).json();
-  const buttons = conversations.map(({ id, title }) => {
-    const button = element("button", "", title);
-    button.ariaCurrent = String(id === current);
-    button.onclick = () => open(id);
-    return button;
-  });
-  byId("conversations").replaceChildren(...buttons);
-  byId("member").textContent = member;
-}
-
-/** @param {Response} response */
-async function* jsonLines(response) {
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk; (chunk = (await reader?.read())?.value); ) {
-    const lines = (rest + chunk).split("\n");
-    rest = lines.pop() ?? "";
-    yield* lines.map((line) => JSON.parse(line));
+function everything() {
+  if (state.shutOut) {
+    document.title = "usher chat";
+    return html`<main class="welcome">
+      <img src="icon.svg" alt="" />
+      <h1>usher chat</h1>
+      <p id="shut-out" role="alert">${state.shutOut}</p>
+    </main>`;
   }
+  if (!state.me) return "";
+  return html`<div id="app" class=${state.menuOpen ? "menu-open" : ""}>
+    ${sidebar()}
+    <main>${(page()?.view ?? chatPage)()}</main>
+  </div>`;
 }
 
-/**
- * @param {string} id
- * @param {AbortSignal} signal
- */
-async function follow(id, signal) {
-  const response = await api(`/${id}`, { signal });
-  const transcript = new Transcript(byId("transcript"));
-  for await (const entry of jsonLines(response)) {
-    if (signal.aborted) return;
-    transcript.add(entry);
-    showBusy(entry.type !== "end");
+function showAddress() {
+  if (!state.me || state.shutOut) return;
+  state.visit.abort();
+  Object.assign(state, freshView(), { address: new URLSearchParams(location.search) });
+  draw();
+  focusMain();
+  follow();
+  attempt(() => page()?.load());
+}
+
+/** A link has its token in the fragment, which no server or proxy logs. */
+const tokenInAddress = () => location.hash.match(/^#([\w-]{32})$/)?.[1];
+
+async function start() {
+  const token = tokenInAddress();
+  let badLink = "";
+  if (token) {
+    await signIn(token).catch((error) => (badLink = error.message));
+    if (badLink !== UNREACHABLE) history.replaceState(null, "", location.pathname);
   }
-}
-
-/** @param {string} id */
-async function open(id) {
-  following.abort();
-  const { signal } = (following = new AbortController());
-  if (id !== current) byId("transcript").replaceChildren();
-  if (!id) showBusy(false);
-  sessionStorage.setItem("conversation", (current = id));
   try {
-    await showList();
-    showProblem(null);
-    if (id) await follow(id, signal);
+    state.me = await api("GET", "me");
+    showAddress();
+    state.problem = badLink;
   } catch (error) {
-    if (signal.aborted) return;
-    showProblem(error);
-    if (!(error instanceof Refusal)) setTimeout(() => signal.aborted || open(id), RETRY_MS);
+    state.shutOut = badLink || /** @type {Error} */ (error).message;
   }
+  draw();
 }
 
-async function send() {
-  if (byId("send").hidden || !prompt.value.trim()) return;
-  showBusy(true);
-  try {
-    const body = JSON.stringify({ prompt: prompt.value });
-    const { id } = await (await api(current && `/${current}`, { method: "POST", body })).json();
-    prompt.value = "";
-    open(id);
-  } catch (error) {
-    showBusy(false);
-    showProblem(error);
-  }
-}
-
-// The token is in the link's fragment, which no server or proxy logs. It is not kept in a cookie,
-// since a browser would send that to a member's own server on another port of this host.
-function signIn() {
-  if (location.hash) {
-    sessionStorage.clear();
-    sessionStorage.setItem("token", location.hash.slice(1));
-    history.replaceState(null, "", location.pathname);
-    byId("member").textContent = "";
-    byId("conversations").replaceChildren();
-  }
-  open(sessionStorage.getItem("conversation") ?? "");
-  prompt.focus();
-}
-
-byId("composer").addEventListener("submit", (event) => {
+/** @param {MouseEvent} event */
+function followLink(event) {
+  const target = /** @type {Element} */ (event.target).closest("a");
+  const wantsNewTab = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (!target || target.target || wantsNewTab) return;
   event.preventDefault();
-  send();
-});
-prompt.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  send();
-});
-byId("stop").onclick = () => api(`/${current}/stop`, { method: "POST" }).catch(showProblem);
-byId("new").onclick = () => {
-  open("");
-  prompt.focus();
-};
-window.onhashchange = signIn;
-signIn();
+  go(target.href);
+}
+
+addEventListener("draw", () => render(everything(), document.body));
+addEventListener("click", followLink);
+addEventListener("popstate", () => (tokenInAddress() ? location.reload() : showAddress()));
+// Another tab has changed a draft, or who is signed in.
+addEventListener("storage", ({ key }) => (key?.startsWith("draft:") ? draw() : location.reload()));
+document.addEventListener("visibilitychange", () => state.me && follow());
+start();

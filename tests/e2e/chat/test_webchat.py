@@ -1,67 +1,34 @@
-"""examples/webchat with the real claude: the page in Chromium, and the API behind it."""
+"""Conversations in examples/webchat, with the real claude and the page in Chromium."""
 
 import json
 import shutil
 import socket
+import urllib.request
 from pathlib import Path
 
 import pytest
 
 import webchat
 import world
-from browser import Browser
-from recipes import recipe
-from webchat import Client, fields
+from webchat import SITE, Client, fields
 from world import eventually, processes
 
 # Leaves one process in a session of its own, and never returns.
 BUSY = "RUN<<(setsid tail -f /dev/null &); touch up; tail -f /dev/null>>"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def installed(accounts):
-    webchat.install()
-    world.sh(f"usher install claude {world.CLAUDE}")
+ENDED = "The background processes of this turn have ended with it."
+CUT_OFF = "The server stopped during this turn. Send a message to carry on."
+IDLE = "exec tail -f /dev/null"
 
 
 @pytest.fixture(autouse=True)
-def server(clean_slate, mock):
-    world.empty_home("chat")
+def shared_key(server, mock):
     world.policy(world.POLICY + f"pass_env = {' '.join(mock.claude_env)}\n")
-    server = webchat.Server({**mock.claude_env, "DATABASE_URL": "backend-only"})
-    yield server
-    server.kill()
-    world.kill_processes("chat")
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    browser = Browser()
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def open_tab(chromium):
-    tabs = []
-
-    def open_tab(client):
-        tabs.append(chromium.open(client.link))
-        return tabs[-1]
-
-    yield open_tab
-    for tab in tabs:
-        tab.call("close")
-
-
-@pytest.fixture
-def alice(server):
-    return Client.invited("alice")
-
-
-@pytest.fixture
-def bob(server):
-    return Client.invited("bob")
+def stand_in(script):
+    """For where only the chat's own behaviour matters, since claude is slow to start."""
+    program = world.write("/usr/local/bin/stand-in", f"#!/bin/sh\n{script}\n", 0o755)
+    world.profile("claude", f"program = {program}\n")
 
 
 def wait_until_busy(member):
@@ -70,7 +37,7 @@ def wait_until_busy(member):
 
 
 def test_two_members_chat_at_once_each_as_their_own_account(open_tab, alice, bob):
-    tabs = {"alice": open_tab(alice), "bob": open_tab(bob)}
+    tabs = {"alice": open_tab(alice.link), "bob": open_tab(bob.link)}
     pairs = (("alice", "bob"), ("bob", "alice"))
     for member, other in pairs:
         world.write(f"/home/{member}/notes", f"notes of {member}\n", owner=member)
@@ -79,174 +46,376 @@ def test_two_members_chat_at_once_each_as_their_own_account(open_tab, alice, bob
         meet = f"touch /dev/shm/{member}; until [ -e /dev/shm/{other} ]; do sleep 0.1; done"
         look = f"id -un; cat notes /home/{other}/notes 2>&1; echo ${{DATABASE_URL:-unset}}"
         tabs[member].send(f"RUN<<{meet}; {look}>>")
+        tabs[member].press("Allow")
     for member, other in pairs:
         tab = tabs[member]
         tab.wait_for_end()
         seen = f"{member}\nnotes of {member}\ncat: /home/{other}/notes: Permission denied\nunset"
         assert tab.texts(".output") == [seen]
-        assert tab.texts(".text") == [f"RESULT: {seen}"]
-        assert tab.texts("#member, .account") == [member, f"ran as {member}"]
-        assert len(tab.texts("nav button")) == 1 and tab.texts(".error") == []
+        assert tab.call("innerText", ".text") == f"RESULT: {seen}"
+        assert tab.texts("#member, .account") == [member, f"as {member}"]
+        assert len(tab.texts("#conversations a")) == 1 and tab.texts(".error, .notice") == []
         assert processes(member) == []
 
 
-def test_stop_ends_that_members_processes_and_no_others(open_tab, alice, bob):
-    tab = open_tab(alice)
-    tab.send(BUSY)
-    bob.send(BUSY)
+def test_a_tool_call_waits_for_the_members_answer(open_tab, alice):
+    made = Path("/home/alice/made")
+    tab = open_tab(alice.link)
+    tab.send("RUN<<touch made>>")
+    assert "touch made" in tab.wait_for("#question pre")
+    assert tab.texts("#conversations small") == ["asking"] and not made.exists()
+    tab.call("reload")
+    tab.press("Deny")
+    tab.wait_for_end()
+    assert tab.texts(".failed") == ["The user denied this."] and not made.exists()
+    assert tab.focused() == "prompt"
+
+    tab.ask("RUN<<touch made>>", "Allow all in this conversation")
+    tab.ask("RUN<<mv made moved>>")
+    assert Path("/home/alice/moved").exists()
+    tab.call("click", "#ask-again")
+    tab.wait_until_gone("#ask-again")
+    tab.send("RUN<<rm moved # \u202ehidden>>")
+    assert "rm moved # \\u{202e}hidden" in tab.wait_for("#question pre")
+    tab.press("Stop")
+    tab.wait_for_end()
+    assert tab.texts("#question") == [] and Path("/home/alice/moved").exists()
+
+
+def test_a_second_tab_keeps_up_and_stops_that_members_processes_alone(open_tab, alice, bob):
+    first = open_tab(alice.link)
+    second = open_tab(SITE, beside=first)
+    first.send(BUSY)
+    first.press("Allow")
+    bob.allow(bob.send(BUSY))
     wait_until_busy("alice")
     wait_until_busy("bob")
-    tab.call("reload")
-    assert "touch up" in tab.wait_for(".tool .input")
-    tab.call("click", "#stop")
-    tab.wait_for_end()
-    assert tab.texts(".notice, .error") == ["Stopped."]
+    second.call("click", "#conversations a:has-text('running')")
+    assert "touch up" in second.wait_for(".tool .input")
+    assert second.focused() == "prompt"
+    second.call("fill", "#prompt", "more")
+    second.press("Send")
+    assert "press Stop" in second.wait_for("#problem:not(:empty)")
+    second.press("Stop")
+    for tab in (first, second):
+        tab.wait_for_end()
+        assert tab.texts(".notice, .error") == ["Stopped."]
+    assert (second.focused(), second.draft()) == ("prompt", "more")
     assert processes("alice") == []
     assert len(processes("bob")) >= 3
 
 
-def test_markup_stays_text(open_tab, alice):
-    markup = "<img src=x onerror=\"document.title='ran'\"><b>bold</b><script>0</script>&amp;"
-    world.write("/home/alice/page.html", markup, owner="alice")
-    prompt = "<b>look</b> RUN<<cat page.html # <b>in a command</b> >>"
-    tab = open_tab(alice)
-    tab.ask(prompt)
-    assert tab.texts("nav button, .prompt") == [prompt, prompt]
-    assert tab.texts(".input") == ["cat page.html # <b>in a command</b> "]
-    assert tab.texts(".output, .text") == [markup, f"RESULT: {markup}"]
-    assert tab.texts("body :is(img, b, script)") == []
-    assert tab.call("title") == "usher chat"
+def test_a_broken_stream_gives_the_whole_answer_and_a_stopped_one_is_marked(open_tab, alice, mock):
+    tab = open_tab(alice.link)
+    tab.send("STALL<<first half, other half.>>")
+    assert tab.wait_for("#arriving p") == "first half,"
+    urllib.request.urlopen(f"{mock.url}/hang-up", b"")
+    tab.wait_for_end()
+    assert tab.texts(".text, .error, .notice, #arriving p") == ["first half, other half."]
+
+    tab.send("STALL<<this is cut>>")
+    tab.wait_for("#arriving p")
+    tab.press("Stop")
+    tab.wait_for_end()
+    assert tab.texts(".text, .notice")[1:] == ["this", "This answer is not complete.", "Stopped."]
 
 
-def test_a_token_reaches_only_its_members_conversations(open_tab, alice, bob):
-    hers = alice.send(BUSY)
-    wait_until_busy("alice")
-    tab = open_tab(bob)
-    assert tab.wait_for("#member") == "bob"
-    tab.call("evaluate", f"sessionStorage.setItem('conversation', {json.dumps(hers)})")
+def test_a_double_click_sends_once_and_stops_nothing(open_tab, alice):
+    tab = open_tab(alice.link)
+    assert tab.focused() == "prompt"
+    tab.call("fill", "#prompt", "SAY<<hello>>")
+    tab.call("dblclick", "#send", {"delay": 100})
+    assert tab.wait_for(".text") == "hello"
+    tab.wait_for_end()
+    assert tab.texts(".prompt, .notice") == ["SAY<<hello>>"]
+    assert len(alice.conversations()) == 1 and tab.focused() == "prompt"
+
+
+def test_a_message_whose_reply_is_lost_runs_once(open_tab, alice):
+    stand_in("echo ran >>count")
+    tab = open_tab(alice.link)
+    lose = "async (route) => { await route.fetch(); await route.abort(); }"
+    tab.run(f"await page.route('**/api/messages', {lose}, {{ times: 2 }})")
+    tab.send("noticed")
+    assert (tab.draft(), tab.texts("#problem")) == ("", [""])
+    tab.wait_for_end()
+
+    # Now the page hears nothing at all, and the member sends it again.
+    tab.run("await page.route('**/api/events*', (route) => route.abort())")
+    tab.press("New conversation")
+    tab.call("fill", "#prompt", "repeated")
+    tab.press("Send")
+    tab.wait_for("#problem:text-is('The server cannot be reached.')")
     tab.call("reload")
-    assert "no such conversation" in tab.wait_for("#problem")
-    assert tab.texts("nav *, #transcript *") == []
-    for name in (hers, f"..%2Falice%2F{hers}", f"../alice/{hers}"):
-        assert bob.request("GET", f"/{name}").status == 404
-        assert bob.post("hello", name).status == 404
-        assert bob.request("POST", f"/{name}/stop").status == 404
-    assert (alice.conversations(), bob.conversations()) == ([hers], [])
-    assert len(processes("alice")) >= 3
+    assert tab.draft() == "repeated"
+    tab.press("Send")
+    tab.call("waitForURL", "**/?c=*")
+    prompts = [fields(alice.follow(each), "prompt") for each in alice.conversations()]
+    assert sorted(prompts) == [["noticed"], ["repeated"]]
+    assert Path("/home/alice/count").read_text() == "ran\nran\n"
+
+
+def test_drafts_are_kept_for_each_conversation_and_member(open_tab, alice, bob):
+    stand_in(IDLE)
+    tab = open_tab(alice.link)
+    tab.run("await page.route('**/api/messages', (route) => page.emit('held', route))")
+    tab.run("page.held = new Promise((resolve) => page.once('held', resolve))")
+    tab.call("keyboard.type", "first\nsecond")
+    tab.run("await (await page.held).continue()")
+    assert (tab.wait_for(".prompt"), tab.draft()) == ("first", "second")
+
+    tab.press("New conversation")
+    assert tab.draft() == ""
+    tab.call("keyboard.type", "third")
+    tab.call("goBack")
+    assert (tab.wait_for(".prompt"), tab.draft()) == ("first", "second")
+    tab.call("reload")
+    assert (tab.wait_for(".prompt"), tab.draft()) == ("first", "second")
+    tab.call("goForward")
+    tab.wait_for(".welcome")
+    assert tab.draft() == "third"
+
+    tab.call("goto", bob.link)
+    tab.wait_for("#member:text-is('bob')")
+    assert tab.draft() == "" and "second" not in tab.call(
+        "evaluate", "JSON.stringify(localStorage)"
+    )
+
+
+def test_conversations_are_renamed_and_deleted(open_tab, alice):
+    name = webchat.store_conversation("alice", [{"type": "prompt", "text": "hello"}])
+    tab = open_tab(alice.link)
+    assert "1970" in tab.wait_for("#conversations time")
+    tab.call("goto", f"{SITE}?c={name}")
+    tab.press("Rename")
+    tab.call("keyboard.type", "<b>Plans</b>\n")
+    tab.wait_for("h1:text-is('<b>Plans</b>')")
+    assert tab.texts(".title") == ["<b>Plans</b>"]
+    tab.press("Delete")
+    tab.call("keyboard.press", "Escape")
+    tab.press("Delete", "header")
+    assert alice.conversations() == [name]
+    tab.press("Delete", "dialog")
+    tab.wait_for(".welcome")
+    assert alice.conversations() == [] and webchat.sql("SELECT * FROM entries") == []
+    tab.call("goBack")
+    assert "no such conversation" in tab.wait_for(".error")
+
+
+def test_a_long_conversation_opens_at_its_end_and_has_all_of_its_messages(open_tab, alice):
+    name = webchat.store_conversation("alice", webchat.thousand_messages())
+    tab = open_tab(alice.link)
+    tab.call("click", "#conversations a")
+    tab.wait_for(".prompt")
+    assert tab.texts(".prompt") == [f"Question {number}" for number in range(470, 500)]
+    last = tab.run("return page.locator('.text').last().boundingBox()")
+    assert 0 < last["y"] < tab.call("viewportSize")["height"]
+    tab.press("Show earlier messages")
+    tab.wait_for(":nth-match(.prompt, 60)")
+    assert tab.texts(".prompt") == [f"Question {number}" for number in range(440, 500)]
+    numbers = [1001]
+    while page := alice.json("GET", f"conversations/{name}?before={numbers[0]}"):
+        numbers[:0] = [entry["number"] for entry in page]
+    assert numbers == list(range(1, 1002))
+
+
+def test_markdown_is_drawn_and_nothing_in_it_runs_or_loads(open_tab, alice):
+    raw = "<img src=x onerror=\"document.title='ran'\"> <script>document.title='ran'</script>"
+    code = 'const tag = "<b>";'
+    answer = f"""**bold** {raw}
+
+<iframe src="/"></iframe><style>* {{ display: none }}</style><svg onload=x></svg>
+
+[good](http://127.0.0.1:8080/good) ![picture](http://127.0.0.1:8080/picture.png)
+[script](javascript:alert(1)) [data](data:text/html,x) [own](/#{"a" * 32})
+
+```js
+{code}
+```"""
+    tab = open_tab(alice.link)
+    tab.ask(f"<b>look</b> SAY<<{answer}>>")
+    assert tab.texts(".text strong") == ["bold"] and raw in tab.texts(".text")[0]
+    assert tab.texts(".text a[href][target=_blank][rel=noreferrer]") == ["good", "picture"]
+    assert tab.texts(".text a[href]") == ["good", "picture"]
+    assert tab.texts("#app :is(b, script, iframe, style), #transcript :is(img, svg)") == []
+    assert tab.texts(".hljs-keyword") == ["const"]
+    tab.press("Copy")
+    tab.wait_for("button:text('Copied')")
+    assert tab.call("evaluate", "navigator.clipboard.readText()") == code
+
+
+def test_output_keeps_its_end_and_loses_its_colours(open_tab, alice):
+    tab = open_tab(alice.link)
+    tab.ask(r"RUN<<printf '\033[31m<b>red\033[0m\n'; seq 5000>>")
+    tab.ask("RUN<<seq 100000>>")
+    medium, long = tab.texts(".output")
+    assert medium.startswith("<b>red\n1\n") and medium.endswith("\n4999\n5000")
+    assert long.startswith("1\n2\n") and long.endswith("\n99999\n100000")
+    assert "left out" in medium and "left out" in long
+    assert len(tab.download("Download the whole output")[1].split()) == 100000
+
+
+def test_background_processes_are_announced(open_tab, alice):
+    tab = open_tab(alice.link)
+    tab.ask("RUN<<(setsid tail -f /dev/null >/dev/null 2>&1 &)>>", "Allow all in this conversation")
+    assert tab.texts(".notice") == [ENDED]
+    tab.send("BG<<until [ -e go ]; do sleep 0.1; done>>")
+    tab.wait_for("#status:has-text('Waiting for background processes')")
+    world.write("/home/alice/go", "")
+    tab.wait_for_end()
+    # claude answers once more when the process ends, and that is an answer of its own.
+    assert len(tab.texts(".text")) == 3 and tab.texts(".text")[2] == "ok"
+    assert tab.texts(".notice") == [ENDED] and processes("alice") == []
+
+
+@pytest.mark.parametrize(
+    "failure, told",
+    [
+        ("429 rate_limit_error Slow down", "rate limit is reached. Trying again"),
+        ("529 overloaded_error Overloaded", "overloaded. Trying again"),
+    ],
+)
+def test_the_member_is_told_why_claude_tries_again(open_tab, alice, failure, told):
+    tab = open_tab(alice.link)
+    tab.send(f"FAIL<<{failure}>>")
+    assert told in tab.wait_for("#status:has-text('Trying again')")
+
+
+@pytest.mark.parametrize(
+    "failure, told, most_requests",
+    [
+        ("401 authentication_error invalid x-api-key", "no working key", 9),
+        ("400 invalid_request_error Your credit balance is too low", "credit is used up", 1),
+    ],
+)
+def test_what_no_retry_can_mend_ends_the_turn(alice, mock, failure, told, most_requests):
+    before = len(mock.requests())
+    (error,) = fields(alice.follow(alice.send(f"FAIL<<{failure}>>")), "error")
+    calls = [each for each in mock.requests()[before:] if each.get("tools")]
+    assert told in error and 0 < len(calls) <= most_requests
+
+
+def test_the_member_is_told_when_claude_forgets(alice):
+    conversation = alice.send("SAY<<one>>")
+    alice.follow(conversation)
+    shutil.rmtree("/home/alice/.claude/projects")
+    for prompt in ("SAY<<two>>", "/clear", "/cost"):
+        entries = alice.follow(alice.send(prompt, conversation))
+    kinds = "prompt text prompt notice text prompt notice prompt text"
+    assert [entry["type"] for entry in entries] == kinds.split()
+    assert all("starts afresh" in notice for notice in fields(entries, "notice"))
+    assert "cost" in entries[-1]["text"]
 
 
 def test_a_killed_backend_leaves_nothing_and_the_conversation_goes_on(open_tab, alice, server):
-    tab = open_tab(alice)
-    tab.ask("first RUN<<echo one>>")
+    tab = open_tab(alice.link)
+    tab.ask("first SAY<<one>>")
     tab.send(BUSY)
+    tab.press("Allow")
     wait_until_busy("alice")
     server.kill()
     eventually(lambda: not processes("alice") + processes("chat"), "the tree's end")
-    assert tab.wait_for("#problem") == "The server cannot be reached."
+    assert "cannot be reached" in tab.wait_for("#problem:not(:empty)")
 
     server.start()
-    assert tab.wait_for(".notice") == "The server stopped during this turn."
-    tab.ask("third RUN<<echo three>>")
-    answers = tab.texts(".text")
-    assert (answers[0], answers[-1]) == ("RESULT: one", "RESULT: three")
-    assert len(tab.texts(".notice, .error")) == 1
+    assert tab.wait_for(".notice") == CUT_OFF
+    tab.ask("third SAY<<three>>")
+    assert tab.texts(".text, .error, #problem") == ["one", "three", ""]
     (session,) = Path("/home/alice/.claude/projects").glob("*/*.jsonl")
-    assert "first RUN" in session.read_text() and "third RUN" in session.read_text()
+    assert "first SAY" in session.read_text() and "third SAY" in session.read_text()
 
 
-def test_a_session_that_claude_has_lost_starts_afresh(alice):
-    conversation = alice.send("RUN<<echo one>>")
-    list(alice.follow(conversation))
-    shutil.rmtree("/home/alice/.claude/projects")
-    entries = list(alice.follow(alice.send("RUN<<echo two>>", conversation)))
-    assert fields(entries, "text") == ["RESULT: one", "RESULT: two"]
-    assert "starts afresh" in fields(entries, "notice")[0] and not fields(entries, "error")
+def test_what_version_0_1_stored_opens(open_tab, server):
+    """stored-by-0.1 is that chat's state after three turns. It was killed during the last."""
+    server.kill()
+    stored = Path(__file__).with_name("stored-by-0.1")
+    world.sh(f"rm -r {webchat.STATE}/*; cp -r {stored}/* {webchat.STATE}; chown -R chat: ~chat")
+    server.start()
+    assert Client(f"{SITE}#J_Cgao0s33J73CY0dtLNg5CxfTiOW-yN").conversations() == []
+    tab = open_tab(f"{SITE}#k32wOLwuOYbgPoxVpFm88D99j9otVXO7")
+    tab.call("click", "#conversations a:has-text('touch up')")
+    assert tab.wait_for(".notice") == CUT_OFF
+    assert tab.texts(".input") == ["touch up; tail -f /dev/null"]
+    tab.press("Delete")
+    tab.press("Delete", "dialog")
+    tab.wait_for(".welcome")
+    assert len(list(webchat.STATE.glob("conversations/alice/*"))) == 1
+
+    tab.call("click", "#conversations a:has-text('Grüße')")
+    tab.wait_for(".prompt")
+    *shown, cost = tab.texts(".prompt, .input, .output, .text, .notice")
+    assert shown == ["Grüße RUN<<echo one>>", "echo one", "one", "RESULT: one", "/cost"]
+    assert "$0.0003" in cost
+    stand_in('echo "$@" >arguments')
+    tab.ask("go on")
+    assert "c99d127e-294c-43a5-aed7-8b1e7ca99b58" in Path("/home/alice/arguments").read_text()
+
+
+def test_an_answer_that_version_0_1_stored_in_pieces_is_whole(server):
+    server.kill()
+    entries = [{"type": "text", "text": piece} for piece in ("**in ", "pieces**")]
+    lines = [json.dumps(each) for each in (*entries, {"type": "end"}, entries[0])] + ['{"type":"te']
+    shutil.rmtree(webchat.STATE)
+    world.write(webchat.STATE / "conversations/alice/old", "\n".join(lines), owner="chat")
+    server.start()
+    assert fields(Client.invited("alice").follow("old"), "text") == ["**in pieces**", "**in "]
 
 
 def test_a_harness_that_floods_is_stopped(alice):
     delta = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "x" * 9999}}
-    line = json.dumps({"type": "stream_event", "event": delta})
-    program = world.write("/srv/flood", f"#!/bin/sh\nexec yes '{line}'", 0o755)
-    world.profile("claude", f"program = {program}")
-    entries = list(alice.follow(alice.send("hello")))
-    assert "too long" in fields(entries, "error")[0] and len(entries) < 500
-    eventually(lambda: not processes("alice"), "the stop")
-
-
-def test_a_command_that_needs_no_model_is_answered(alice):
-    (answer,) = fields(alice.follow(alice.send("/cost")), "text")
-    assert "cost" in answer
+    stand_in(f"exec yes '{json.dumps({'type': 'stream_event', 'event': delta})}'")
+    entries = alice.follow(alice.send("hello"))
+    assert "too long" in fields(entries, "error")[0] and len(entries) == 3
+    assert processes("alice") == []
 
 
 def test_a_request_cannot_name_the_member(alice, syslog):
-    conversation = alice.send("RUN<<id -un>>", member="bob", user="bob")
-    assert fields(alice.follow(conversation), "output") == ["alice"]
+    stand_in("id -un >who")
+    conversation = alice.send("hello", member="bob", user="bob", account="bob")
+    alice.follow(conversation)
+    assert Path("/home/alice/who").read_text() == "alice\n"
     (decision,) = syslog.decisions()
     assert conversation in decision
-
-
-def test_a_refusal_shows_on_the_page(open_tab):
-    tab = open_tab(Client.invited("stranger"))
-    tab.ask("hello")
-    assert tab.texts(".error") == [
-        "Your account may not use this chat. Ask your admin to add you to its group."
-    ]
 
 
 @pytest.mark.parametrize(
     "fault, repair, advice",
     [
+        ("sed -i 's/%chat-members/bob/' /etc/usher/policy.conf", ":", "rules do not allow"),
         ("chage -E 1 alice", "chage -E -1 alice", "Your account has expired"),
         ("chown bob /home/alice", ":", "Your home folder is missing or is not yours"),
-        ("sed -i 's/ANTHROPIC_API_KEY//' /etc/usher/policy.conf", ":", "no working login"),
+        ("sed -i 's/ANTHROPIC_API_KEY//' /etc/usher/policy.conf", ":", "no working key"),
         ("echo nonsense >>/etc/usher/policy.conf", ":", 'tell your admin "bad-config"'),
         ("chmod -x /usr/bin/usher", "chmod +x /usr/bin/usher", "tell your admin"),
     ],
-    ids=["expired", "home", "no-key", "bad-config", "no-usher"],
+    ids=["not-allowed", "expired", "home", "no-key", "bad-config", "no-usher"],
 )
 def test_a_failure_becomes_advice(alice, fault, repair, advice):
     world.sh(fault)
     try:
-        entries = list(alice.follow(alice.send("hello")))
+        entries = alice.follow(alice.send("hello"))
     finally:
         world.sh(repair)
     (error,) = fields(entries, "error")
-    assert advice in error and "/etc" not in error
-
-
-def test_a_new_link_or_a_revocation_ends_the_old_link(open_tab, alice):
-    printed = world.sh(recipe("invite", webchat.EXAMPLE / "README.md"))
-    renewed = Client(printed.replace("https://chat.example.com", "http://127.0.0.1:8080"))
-    assert renewed.request("GET").status == 200
-    assert "ask your admin for a new one" in open_tab(alice).wait_for("#problem")
-    assert webchat.invite("--revoke", "alice").returncode == 0
-    assert renewed.request("GET").status == 401
-    assert renewed.request("GET", headers={"Authorization": ""}).status == 401
-
-
-@pytest.mark.parametrize("words", [[], [""], ["../alice"], ["-x"], ["a", "b"], ["--revoke", "bob"]])
-def test_invite_refuses(words):
-    result = webchat.invite(*words)
-    assert (result.returncode, result.stdout) == (1, "") and result.stderr
+    assert advice in error and "/etc" not in json.dumps(entries)
 
 
 def test_bad_requests_start_no_turn(alice):
-    for body in ("", "{", "null", '{"prompt": 1}', '{"prompt": " "}'):
-        assert alice.request("POST", body=body).status == 400
-    assert alice.request("POST", headers={"Content-Length": "2000000"}).status == 413
-    assert alice.request("DELETE").status == 404
+    for body in ("", "{", "null", '{"text": "no key"}'):
+        assert alice.request("POST", "messages", body).status == 400
+    assert [alice.post(text).status for text in (1, " ", "x" * 2**20)] == [400, 400, 413]
+    assert alice.post("hello", project="p-none").status == 404
     assert alice.conversations() == []
 
 
 def test_turns_are_limited_for_a_conversation_and_for_a_member(alice, bob):
-    # Only the count of turns matters here, and five claudes would be slow to start.
-    idle = world.write("/usr/local/bin/idle", "#!/bin/sh\nexec tail -f /dev/null\n", 0o755)
-    world.profile("claude", f"program = {idle}\n")
+    stand_in(IDLE)
     started = [alice.send("hello") for _ in range(4)]
     assert alice.post("hello", started[0]).status == 409
+    assert alice.request("DELETE", f"conversations/{started[0]}").status == 409
     assert alice.post("hello").status == 429
     assert bob.post("hello").status == 200
-    alice.request("POST", f"/{started[0]}/stop")
+    alice.json("POST", f"conversations/{started[0]}/stop")
     assert fields(alice.follow(started[0]), "notice") == ["Stopped."]
     assert alice.post("hello").status == 200
 

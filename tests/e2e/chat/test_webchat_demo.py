@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import webchat
 import world
 from browser import Browser
 
@@ -24,13 +25,13 @@ def demo():
     return ["env", f"USHER_BUILD={build}", top / "scripts/demo", "--webchat"]
 
 
-def links_from(process):
+def told_by(process):
     told = ""
     while "Ctrl-C ends" not in told:
         line = process.stdout.readline()
         assert line, told
         told += line
-    return dict(re.findall(r"^ +(\w+) +(http://127\.0\.0\.1:\d+/#\S+)$", told, re.M))
+    return told
 
 
 def traces():
@@ -44,15 +45,23 @@ def test_its_links_work_in_the_hosts_browser_and_ctrl_c_leaves_nothing(demo):
         pytest.skip("kernel: overlays stack only two deep, and this machine's files are on one")
     before = traces()
     process = world.spawn([*demo, "--port", "0"], "root", stderr=subprocess.STDOUT)
-    links = links_from(process)
+    told = told_by(process)
+    links = dict(re.findall(r"^ +(\w+) +(http://127\.0\.0\.1:\d+/#\S+)$", told, re.M))
     assert list(links) == ["alice", "bob"]
     browser = Browser()
-    for member, link in links.items():
-        tab = browser.open(link)
-        tab.ask("RUN<<id -un; cat notes.txt>>")
-        assert tab.texts(".output") == [f"{member}\nThese are {member}'s private notes."]
-    tab.send("RUN<<tail -f notes.txt>>")
-    tab.wait_for(":nth-match(.tool, 2)")
+    assert browser.open(links["bob"]).texts("#member") == ["bob"]
+    tab = browser.open(links["alice"])
+    look, pry, linger, say = examples = webchat.demo_examples()
+    assert all(example in told for example in examples)
+    tab.ask(look)
+    tab.ask(pry, "Allow")
+    tab.ask(say)
+    assert "(alice)" in tab.texts(".output")[0] and "Permission denied" in tab.texts(".output")[1]
+    tab.press("Team")
+    assert "of $5.00 today" in tab.wait_for("#members .budget")
+    tab.press("New conversation")
+    tab.send(linger)
+    tab.press("Allow")
     process.send_signal(signal.SIGINT)
     process.wait(timeout=60)
     browser.close()

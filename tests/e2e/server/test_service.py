@@ -264,22 +264,59 @@ def test_a_members_life_from_the_unit_with_no_root_step(server, backend, guide):
     server.eventually("journalctl -t usher | grep 'allowed.*caller=chat.*action=member-erase'")
 
 
-def test_the_chat_under_its_unit(server, installed_backend):
+@pytest.fixture
+def chats_guide(server, installed_backend):
+    """The chat's recipes, on a host that has followed the broker's."""
+    rule = "/etc/usher/policy.d/50-chat.conf"
+    earlier = server.sh(f"cat {rule}")
+    for step in ("key", "config", "start"):
+        as_admin(server, recipes.recipe(step, world.SOURCE / "docs/broker.md"))
+    yield recipes.recipes(webchat.EXAMPLE / "README.md")
+    server.sh("systemctl stop usher-broker; rm /etc/usher/broker.conf /etc/usher/keys/anthropic")
+    server.write(rule, earlier)
+
+
+def signed_in(server, token):
+    """A function that calls the chat's API, on port 81, as the holder of a link."""
+    session = {}
+
+    def call(method, path, body=b""):
+        body = body.decode() if isinstance(body, bytes) else json.dumps(body)
+        headers = {**session, "Content-Type": "application/json", "Content-Length": len(body)}
+        lines = [f"{method} /api/{path} HTTP/1.0", *(f"{x}: {y}" for x, y in headers.items())]
+        answer = server.sh("nc 127.0.0.1 81", input="\r\n".join([*lines, "", body]))
+        assert answer.startswith("HTTP/1.1 200 "), answer
+        if cookie := re.search(r"Set-Cookie: (.*?);", answer):
+            session["Cookie"] = cookie[1]
+        return json.loads(answer.split("\r\n\r\n")[1])
+
+    session["X-Secret"] = call("POST", "session", {"token": token})["secret"]
+    return call
+
+
+def test_the_chat_under_its_unit(server, chats_guide):
     """On a port below 1024, as its guide advises where members do not trust each other."""
-    guide = recipes.recipes(webchat.EXAMPLE / "README.md")
     server.sh(f"ln -s {guest.EXTRA}/node /usr/local/bin/")
-    server.write("/etc/systemd/system/webchat.service.d/port.conf", guide["low-port"])
-    server.sh(f"cd {guest.CHECKOUT}; {guide['install']}")
-    token = server.sh(guide["invite"]).strip().split("#")[1]
-    server.eventually("journalctl -u webchat | grep 'listening on http://127.0.0.1:81$'")
-    body = json.dumps({"prompt": "hello"})
-    head = f"Host: chat\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}"
-    request = f"POST /api/conversations HTTP/1.0\r\n{head}\r\n\r\n{body}"
-    assert server.sh("nc 127.0.0.1 81", input=request).startswith("HTTP/1.1 200 ")
-    pid = server.eventually("pgrep -U alice -x sleep").strip()
+    server.write("/etc/systemd/system/webchat.service.d/port.conf", chats_guide["low-port"])
+    server.sh(f"cd {guest.CHECKOUT}; {chats_guide['install']}")
+    token = server.sh(chats_guide["invite"]).strip().split("#")[1]
+    server.eventually("journalctl -u webchat | grep 'listening on http://127.0.0.1:81$'", 600)
+    admin = signed_in(server, token)
+    invited = admin("POST", "members", {"name": "Carol"})
+    account, carol = invited["account"], signed_in(server, invited["token"])
+
+    carol("POST", "uploads?name=note", b"attached")
+    assert server.sh("cat ~/uploads/*/note", user=account) == "attached"
+    carol("POST", "messages", {"key": "k" * 16, "text": "hello"})
+    pid = server.eventually(f"pgrep -U {account} -x sleep").strip()
     assert server.sh(f"cat /proc/{pid}/cgroup") == "0::/system.slice/webchat.service\n"
+    variables = server.sh(f"cat /proc/{pid}/environ")
+    assert "ANTHROPIC_BASE_URL=http://127.0.0.1:" in variables and "made-up-key" not in variables
+    assert [run["name"] for run in admin("GET", "members/*/runs")] == ["Carol"]
+    spending = carol("GET", f"members/{account}/spending")
+    assert {each["limit"] for each in spending["limits"]} == {20, 200}
     server.sh("systemctl disable --now webchat")
-    assert members_processes(server) == []
+    assert server.run(f"pgrep -U {account}").stdout == ""
 
 
 def test_the_chats_unit_follows_the_shipped_one():

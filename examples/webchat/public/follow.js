@@ -1,0 +1,60 @@
+// Keeps the list and the open conversation up to date, and connects again after a break.
+import { request } from "./api.js";
+import { noticeArrival } from "./composer.js";
+import { draw, openId, state } from "./state.js";
+
+const RETRY_MS = 1000;
+const MOST_SILENCE_MS = 30_000; // a connection can die with no sign, as when a laptop sleeps
+
+let following = new AbortController();
+
+/** @param {Response} response */
+async function* jsonLines(response) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; (chunk = (await reader?.read())?.value);) {
+    const lines = (rest + chunk).split("\n");
+    rest = lines.pop() ?? "";
+    yield* lines.map((line) => JSON.parse(line));
+  }
+}
+
+/** @param {import("../routes/events.js").Frame} frame */
+function take({ conversations, entries, turn, draft }) {
+  state.offline = false;
+  state.heard = true;
+  state.conversations = conversations ?? state.conversations;
+  if (entries.length > 0) state.entries = [...state.entries, ...entries];
+  if (turn !== undefined) state.turn = turn;
+  state.arriving = state.arriving.slice(0, draft.keep) + draft.add;
+  noticeArrival();
+  draw();
+}
+
+/** @param {AbortSignal} unwanted */
+async function listen(unwanted) {
+  const silent = new AbortController();
+  const signal = AbortSignal.any([unwanted, silent.signal]);
+  const after = String(state.entries.at(-1)?.number ?? 0);
+  const query = new URLSearchParams({ c: openId(), after });
+  let watchdog;
+  for await (const frame of jsonLines(await request("GET", `events?${query}`, { signal }))) {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(() => silent.abort(), MOST_SILENCE_MS);
+    if (!signal.aborted) take(frame);
+  }
+}
+
+export async function follow() {
+  following.abort();
+  following = new AbortController();
+  const signal = AbortSignal.any([following.signal, state.visit.signal]);
+  // A browser has six connections for a site, so tabs that are out of sight must not hold one.
+  while (!signal.aborted && !document.hidden) {
+    await listen(signal).catch(() => {
+      if (!signal.aborted) state.offline = true;
+      draw();
+    });
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  }
+}

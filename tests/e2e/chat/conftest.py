@@ -1,0 +1,55 @@
+"""One backend and one browser serve all the tests of a file."""
+
+import pytest
+
+import webchat
+import world
+from browser import Browser
+from webchat import Client
+
+
+@pytest.fixture(scope="module")
+def backend(accounts, mock):
+    webchat.install()
+    world.sh(f"usher install claude {world.CLAUDE}")
+    server = webchat.Server({**mock.claude_env, "DATABASE_URL": "backend-only"})
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def server(clean_slate, backend):
+    """It is left with no turn, conversation or member."""
+    yield backend
+    world.reset_config()
+
+    def all_ended():
+        world.usher("stop", "--all", "--grace", "0")
+        return not webchat.sql("SELECT id FROM conversations WHERE running")
+
+    world.eventually(all_ended, "the turns' end", seconds=120)
+    for table in ("entries", "conversations", "sessions", "people"):
+        webchat.sql(f"DELETE FROM {table}")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    browser = Browser()
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def open_tab(chromium):
+    yield chromium.open
+    assert chromium.close_tabs() == []
+
+
+@pytest.fixture
+def alice(server):
+    return Client.invited("--admin", "alice")
+
+
+@pytest.fixture
+def bob(server):
+    return Client.invited("bob")

@@ -1,0 +1,313 @@
+"""examples/webchat under its own rule, with the broker: sign-in, members, files and spending."""
+
+import json
+import pwd
+from pathlib import Path
+
+import pytest
+
+import brokering
+import enrolled
+import webchat
+import world
+from recipes import recipe
+from webchat import SITE, Client, fields, path_id
+from world import eventually, processes
+
+BUSY = "RUN<<touch up; tail -f /dev/null>>"
+SCRIPT = "<svg xmlns='http://www.w3.org/2000/svg' onload='document.title=1'></svg>"
+# The mock counts 10 tokens in and 5 out, so each request costs 15 cents.
+PRICES = "[price *]\ninput = 10000\noutput = 10000\ncache_read = 0\ncache_write = 0\n"
+
+
+@pytest.fixture(autouse=True)
+def broker(server, mock):
+    with enrolled.host():
+        world.policy("")
+        rule = (webchat.EXAMPLE / "policy.conf").read_text()
+        quiet = "pass_env = CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
+        world.write(world.ETC / "policy.d/chat.conf", rule.replace("actions", f"{quiet}\nactions"))
+        config = {"each": "budget = $5/day", "prices": PRICES}
+        with brokering.Broker(mock.url, "sk-of-the-team", **config) as running:
+            yield running
+
+
+def test_from_an_invitation_to_a_first_answer_and_a_suspension(open_tab, alice, mock, broker):
+    admin = open_tab(alice.link)
+    admin.press("Team")
+    admin.press("Invite")
+    admin.call("keyboard.type", "<i>Zoë</i>\n")
+    link = admin.call("inputValue", "#link")
+    admin.press("Copy")
+    eventually(lambda: admin.call("evaluate", "navigator.clipboard.readText()") == link)
+    assert alice.request("POST", "members", {"name": "<I>zoë</i> "}).status == 409
+
+    tab = open_tab(link)
+    assert tab.texts("#member, .welcome h2") == ["<i>Zoë</i>", "Hello, <i>Zoë</i>"]
+    (account,) = tab.texts(".welcome code")
+    tab.ask("RUN<<id -un; env>>", "Allow")
+    (output,) = tab.texts(".output")
+    assert output.startswith(f"{account}\n") and pwd.getpwnam(account).pw_uid == 20000
+    assert "PATH=" in output and "API_KEY" not in output
+    assert mock.requests()[-1]["key"] == "sk-of-the-team"
+    broker.rows(2)
+    tab.press("Usage")
+    assert tab.wait_for(".budget") == "$0.30 of $5.00 today on anthropic"
+    assert [text.split(": ")[1] for text in tab.texts("#chart .bar")] == ["$0.30"]
+    tab.call("goBack")
+    tab.wait_for(".prompt")
+
+    tab.send(BUSY)
+    tab.press("Allow all in this conversation")
+    broker.rows(3)
+    admin.call("reload")
+    assert admin.wait_for("#members .budget") == "$0.45 of $5.00 today"
+    assert [text.split(": ")[1] for text in admin.texts("#chart .bar")] == ["$0.45"]
+    admin.press("Stop claude of <i>Zoë</i>")
+    assert tab.wait_for(".notice") == "Stopped from outside this conversation."
+    assert processes(account) == []
+
+    tab.send(BUSY)
+    tab.wait_for(":nth-match(.tool, 3)")
+    admin.press("Suspend")
+    admin.press("Suspend", "dialog")
+    assert "suspended" in tab.wait_for("#shut-out")
+    admin.wait_for("#members small:has-text('suspended')")
+    assert enrolled.states()[account] == "suspended" and enrolled.living(20000) == []
+    assert "suspended" in open_tab(link).wait_for("#shut-out")
+    admin.press("Resume")
+    admin.wait_for("button:has-text('Suspend')")
+    tab.call("reload")
+    tab.wait_for(".prompt")
+    tab.ask("SAY<<back>>")
+    assert tab.texts(".text")[-1] == "back"
+
+
+def test_an_invitation_that_usher_refuses_adds_nobody(alice):
+    world.policy(world.POLICY)
+    (world.ETC / "policy.d/chat.conf").unlink()
+    response = alice.request("POST", "members", {"name": "Carol"})
+    assert response.status == 422 and json.load(response)["error"].startswith("usher: ")
+    assert [each["name"] for each in alice.json("GET", "members")] == ["alice"]
+    assert alice.request("PUT", "members/alice/suspension").status == 400
+
+
+def test_a_spent_budget_is_named(alice):
+    enrolled.must("budget -u alice anthropic $0/day")
+    entries = alice.follow(alice.send("hello"))
+    assert "budget" in fields(entries, "error")[0] and "usher: " in entries[-1]["detail"]
+
+
+def test_the_demos_examples_do_what_it_says(open_tab, alice):
+    look, pry, linger, say = webchat.demo_examples()
+    world.write("/home/alice/notes.txt", "hers", owner="alice")
+    tab = open_tab(alice.link)
+    tab.ask(look)
+    tab.ask(pry, "Allow")
+    own, others = tab.texts(".output")
+    assert "(alice)" in own and own.endswith("hers") and "Permission denied" in others
+    tab.send(linger)
+    tab.press("Allow")
+    eventually(lambda: {"sleep", "tail"} <= {*world.process_names("alice").values()}, seconds=120)
+    tab.press("Stop")
+    tab.wait_for_end()
+    assert tab.texts(".notice") == ["Stopped."] and processes("alice") == []
+    tab.ask(say)
+    assert tab.texts(".text strong") == ["Markdown"]
+
+
+def test_a_sign_in_lasts_until_the_sign_out(open_tab, alice):
+    first = open_tab(alice.link)
+    assert first.call("url") == SITE
+    first.call("close")
+    tab = open_tab(f"{SITE}#section", beside=first)
+    tab.call("evaluate", "location.hash = 'another'")
+    assert tab.wait_for("#member") == "alice"
+    tab.call("goto", f"{SITE}#{'x' * 32}")
+    assert "link does not work" in tab.wait_for("#problem:not(:empty)")
+    assert tab.wait_for("#member") == "alice"
+
+    (cookie,) = tab.run("return page.context().cookies()")
+    assert cookie["httpOnly"] and cookie["expires"] > 0
+    secret = tab.call("evaluate", "localStorage.secret")
+    both = {"Cookie": f"{cookie['name']}={cookie['value']}", "X-Secret": secret}
+    assert alice.request("GET", "me", headers=both).status == 200
+    other = open_tab(SITE, beside=tab)
+    tab.call("fill", "#prompt", "private")
+    tab.press("Sign out")
+    for each in (tab, other):
+        assert "Open your sign-in link" in each.wait_for("#shut-out")
+    tab.call("waitForFunction", "localStorage.length === 0")
+    assert alice.request("GET", "me", headers=both).status == 401
+
+
+ROUTES = """GET me, GET events, GET folder, GET file?path=Lg, POST uploads?name=a, POST messages,
+    GET conversations/a, DELETE conversations/a, GET members, POST members, GET members/alice/runs,
+    GET members/*/spending, POST members/bob/link, PUT members/bob/suspension, DELETE session"""
+
+
+def test_half_a_session_authorises_nothing(alice, bob):
+    halves = [{"Cookie": ""}, {"X-Secret": ""}, {"Cookie": bob.headers["Cookie"]}]
+    for method, path in map(str.split, ROUTES.split(",")):
+        for half in halves:
+            assert alice.request(method, path, headers=half).status == 401, path
+
+
+def test_a_member_reaches_nothing_of_anothers(open_tab, alice, bob):
+    world.write("/home/alice/notes", "hers", owner="alice")
+    Path("/home/bob/link").symlink_to("/home/alice/notes")
+    hers = alice.send(BUSY, key="k" * 16)
+    question = alice.question(hers)
+    (run,) = alice.json("GET", "members/*/runs")
+
+    def status(route):
+        return bob.request(*route.split(), {"answer": "all", "title": "x", "name": "x"}).status
+
+    at = f"conversations/{hers}"
+    routes = [f"GET {at}", f"DELETE {at}", f"PUT {at}/title", f"POST {at}/stop", f"POST {question}"]
+    assert {status(route) for route in routes} == {bob.post("hello", hers).status} == {404}
+    frame = next(bob.frames(hers))
+    assert (frame["conversations"], frame["entries"], frame["turn"]) == ([], [], None)
+
+    routes = ["GET members", "POST members", "POST members/alice/link", "POST members/bob/link"]
+    routes += [f"{method} members/alice/suspension" for method in ("PUT", "DELETE")]
+    for whom in ("alice", "*", "%25chat-members"):
+        routes += [f"GET members/{whom}/{what}" for what in ("runs", "spending")]
+        routes += [f"DELETE members/{whom}/runs/{run['run']}"]
+    assert {status(route) for route in routes} == {403}
+    status(f"DELETE members/bob/runs/{run['run']}")
+    spending = bob.json("GET", "members/bob/spending")
+    assert (spending["days"], bob.json("GET", "members/bob/runs")) == ([], [])
+    assert {(each["member"], each["spent"]) for each in spending["limits"]} == {("bob", 0)}
+
+    for path in ("/home/alice/notes", "../alice/notes", "link", f"{webchat.STATE}/chat.db"):
+        for route in ("file", "folder"):
+            response = bob.request("GET", f"{route}?path={path_id(path)}")
+            assert response.status == 422 and "may not open" in json.load(response)["error"]
+
+    tab = open_tab(bob.link)
+    assert "Team" not in tab.texts("#pages a")
+    tab.call("goto", f"{SITE}?team")
+    assert "Only an admin" in tab.wait_for("#problem:not(:empty)") and tab.texts(".card") == []
+    assert alice.question(hers) == question
+    assert bob.send("/cost", key="k" * 16) != hers
+
+
+def test_a_new_link_or_a_revocation_ends_the_old_one_and_its_streams(open_tab, alice, bob):
+    printed = world.sh(recipe("invite", webchat.EXAMPLE / "README.md"))
+    renewed = Client(printed.replace("https://chat.example.com/", SITE))
+    assert alice.request("GET", "me").status == 401
+    assert "Ask for a new one" in open_tab(alice.link).wait_for("#shut-out")
+
+    conversation = bob.send("RUN<<until [ -e go ]; do sleep 0.1; done; touch done; echo $((6*7))>>")
+    bob.allow(conversation)
+    stream = bob.request("GET", f"events?c={conversation}")
+    assert webchat.invite("--revoke", "bob").returncode == 0
+    world.write("/home/bob/go", "")
+    for line in stream.fp:
+        assert b'"output"' not in line
+    token = renewed.json("POST", "members/bob/link")["token"]
+    assert fields(Client(f"{SITE}#{token}").follow(conversation), "output") == ["42"]
+
+
+def test_invite_refuses():
+    for words in ([], [""], ["../alice"], ["%all"], ["-x"], ["a", "b"], ["--revoke", "bob"]):
+        result = webchat.invite(*words)
+        assert (result.returncode, result.stdout) == (1, "") and result.stderr
+
+
+def test_files_are_attached_browsed_and_downloaded(open_tab, alice, bob):
+    enrolled.must("project add p-site")
+    enrolled.must("project grant p-site alice")
+    assert bob.json("GET", "me")["projects"] == []
+    assert bob.post("hello", project="p-site").status == 404
+    tab = open_tab(alice.link)
+    tab.call("selectOption", "#project", "p-site")
+    tab.attach("<b>é.svg", SCRIPT)
+    tab.attach("unwanted.html", "")
+    tab.press("Remove unwanted.html")
+    tab.ask("RUN<<mkdir Bücher; cp ~/uploads/*/*.svg Bücher/copy.svg>>", "Allow")
+    (upload,) = Path("/home/alice/uploads").glob("*/*.svg")
+    assert (upload.name, upload.owner()) == ("<b>é.svg", "alice")
+    (session,) = Path("/home/alice/.claude/projects").glob("*p-site/*.jsonl")
+    assert f"~/{upload.relative_to('/home/alice')}" in session.read_text()
+    assert "unwanted" not in session.read_text()
+    assert tab.download("<b>é.svg")[1] == SCRIPT.encode()
+
+    Path("/home/alice/shortcut").symlink_to("/srv/projects/p-site")
+    tab.press("Files")
+    tab.wait_for("#items")
+    assert tab.texts("#items li > :first-child") == ["uploads", "shortcut"]
+    tab.press("shortcut")
+    tab.press("Bücher")
+    tab.wait_for("#trail a:text('Bücher')")
+    tab.press("p-site", "#places")
+    tab.press("Bücher", "#items")
+    assert tab.download("copy.svg") == ("copy.svg", SCRIPT.encode())
+    tab.press("p-site", "#trail")
+    tab.wait_for("#items a:has-text('Bücher')")
+    assert tab.texts("b") == [] and tab.call("title") == "Files · usher chat"
+    headers = alice.request("GET", f"file?path={path_id(str(upload))}").headers
+    assert headers["Content-Type"] == "application/octet-stream"
+    assert headers["Content-Disposition"] == "attachment"
+
+
+def test_odd_files_and_names(alice):
+    for name in ("", "..", "a%2Fb", "a%0Ab", "x" * 256):
+        assert alice.request("POST", f"uploads?name={name}", b"x").status == 400
+    too_long = {"Content-Length": "100000001"}
+    assert alice.request("POST", "uploads?name=a", headers=too_long).status == 413
+    assert not Path("/home/alice/uploads").exists()
+    content = bytes(range(256)) * 8000
+    link = alice.json("POST", "uploads?name=-a.json", content)
+    assert alice.request("GET", f"file?path={link['path']}").read() == content
+    world.sh(r"cd ~alice; mkdir odd; mkfifo fifo; echo latin >odd/$(printf '\351')")
+    (item,) = alice.json("GET", f"folder?path={path_id('odd')}")
+    assert alice.request("GET", f"file?path={item['path']}").read() == b"latin\n"
+    for path, told in (("fifo", "a pipe"), ("odd", "a folder"), ("none", "no such file")):
+        assert told in json.load(alice.request("GET", f"file?path={path_id(path)}"))["error"]
+
+
+@pytest.mark.parametrize("scheme, width", [("light", 1280), ("dark", 360)])
+def test_every_page_fits_and_passes_the_accessibility_check(open_tab, alice, bob, scheme, width):
+    world.write("/home/alice/" + "long" * 40, "", owner="alice")
+    answer = "| a | b |\n|-|-|\n| 1 | 2 |\n\n```js\nconst a = f('b', 1); // c\n```\n" + "w" * 200
+    stored = [{"type": "text", "text": answer}, {"type": "error", "text": "Failed."}]
+    conversation = alice.send(BUSY, webchat.store_conversation("alice", stored))
+    tab = open_tab(alice.link)
+    tab.call("emulateMedia", {"colorScheme": scheme})
+    tab.call("setViewportSize", {"width": width, "height": 700})
+    pages = {f"c={conversation}": "#question", "files": "#items", "usage": "#chart", "": ".welcome"}
+    for address, last in {**pages, "team": "#chart"}.items():
+        tab.call("goto", f"{SITE}?{address}")
+        tab.wait_for(last)
+        assert tab.accessibility_faults() == [], address
+        wide = "[...document.querySelectorAll('html, .page, #scroller')]"
+        assert tab.call("evaluate", f"{wide}.every((x) => x.scrollWidth <= x.clientWidth)"), address
+        assert tab.call("evaluate", "document.querySelector('header').offsetHeight") < 70
+    tab.press("Invite")
+    assert tab.accessibility_faults() == []
+    paper = tab.call("evaluate", "getComputedStyle(document.documentElement).backgroundColor")
+    assert (int(paper[4:].split(",")[0]) < 64) == (scheme == "dark")
+
+
+def test_the_keyboard_alone_works_a_phones_page(open_tab, alice):
+    tab = open_tab(alice.link)
+    tab.call("setViewportSize", {"width": 360, "height": 700})
+
+    def choose(name, key):
+        label = "(document.activeElement.ariaLabel ?? document.activeElement.innerText).trim()"
+        for _ in range(20):
+            tab.call("keyboard.press", key)
+            if tab.call("evaluate", label) == name:
+                return tab.call("keyboard.press", "Enter")
+        raise AssertionError(f"the keyboard does not reach {name}")
+
+    tab.call("keyboard.type", "RUN<<touch made>>\n")
+    tab.wait_for("#question")
+    choose("Allow", "Shift+Tab")
+    tab.wait_for_end()
+    assert Path("/home/alice/made").exists() and tab.focused() == "prompt"
+    choose("Menu", "Shift+Tab")
+    choose("Files", "Tab")
+    assert "made" in tab.wait_for("#items")
