@@ -19,7 +19,7 @@ KILLED = 137  # by a mutant that sends kill(-1) as root, which reaches only its 
 # It starts once for each mutant, so it loads no plugin and rewrites no assertion.
 PYTEST = (
     "env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 /usr/bin/python3 -m pytest"
-    " -qx --tb=no --assert=plain -p no:cacheprovider"
+    " -qx --tb=line --assert=plain -p no:cacheprovider"
 ).split()
 
 
@@ -51,6 +51,8 @@ def system_failure(tests: Tests, seconds: str) -> str | None:
     selection = " or ".join(sorted(tests.keywords))
     result = run("scripts/world", "timeout", seconds, *PYTEST, *files, "-k", selection)
     if failed := re.search(r"^FAILED \S+::(\w+)", result.stdout, re.M):
+        if seconds == SECONDS_FOR_ALL:
+            print(result.stdout)
         return failed[1]
     if result.returncode not in (0, TIMED_OUT, KILLED):
         sys.exit(f"the tests for '{selection}' did not run:\n{result.stdout}")

@@ -129,6 +129,7 @@ def test_a_member_of_a_directorys_group_is_not_judged_by_the_local_file():
 
 @contextlib.contextmanager
 def stalled_log():
+    world.sh("[ ! -e /dev/log ] || mv /dev/log /dev/log.aside")  # scripts/mutate mixes test files
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as log:
         log.bind("/dev/log")
         os.chmod("/dev/log", 0o666)
@@ -139,7 +140,7 @@ def stalled_log():
         try:
             yield
         finally:
-            os.unlink("/dev/log")
+            world.sh("rm /dev/log; [ ! -e /dev/log.aside ] || mv /dev/log.aside /dev/log")
 
 
 def root_phases():
