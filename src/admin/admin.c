@@ -75,3 +75,15 @@ json_t *admin_error_as_json(const struct error *error) {
     return json_pack("{ss so}", "code", error_name(error->code), "message",
                      json_from_text(error->message));
 }
+
+void admin_print_rows(const char *key, json_t *rows, const struct error *error) {
+    admin_print_json(
+        json_pack("{sb so so}", "ok", !error, key, rows, "error", admin_error_as_json(error)));
+}
+
+void admin_fail(bool as_json, const char *key, const struct error *error) {
+    if (!as_json)
+        report_failure(error);
+    admin_print_rows(key, json_array(), error);
+    exit(error_status(error->code));
+}

@@ -5,6 +5,7 @@
 #include "lib/config/options.h"
 
 #include <jansson.h>
+#include <stdnoreturn.h>
 
 struct admin_syntax {
     const char *command; // as in "usher install"
@@ -28,3 +29,9 @@ void admin_print_json(json_t *value);
 
 // {"code": ..., "message": ...}, or null for NULL.
 json_t *admin_error_as_json(const struct error *error);
+
+// Prints {"ok": ..., KEY: rows, "error": ...}, and takes `rows`. `error` is NULL for success.
+void admin_print_rows(const char *key, json_t *rows, const struct error *error);
+
+// Exits with the error's status. As JSON the error goes to stdout, with no rows under `key`.
+noreturn void admin_fail(bool as_json, const char *key, const struct error *error);

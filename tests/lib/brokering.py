@@ -120,9 +120,8 @@ class Broker:
 
 def report(command, *args, user="root"):
     result = world.usher(command, "--json", *args, user=user)
-    assert result.returncode == 0, result.stderr
-    (rows,) = json.loads(result.stdout).values()
-    return rows
+    assert result.returncode == 0, result.stdout + result.stderr
+    return json.loads(result.stdout)["budgets" if command == "budget" else command]
 
 
 def usage(*args, **options):

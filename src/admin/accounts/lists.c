@@ -177,8 +177,7 @@ static int show(const struct listing *listing, bool as_json) {
     if (!found)
         json_array_clear(rows);
     if (as_json)
-        admin_print_json(json_pack("{sb sO so}", "ok", found, listing->rows_key, rows, "error",
-                                   admin_error_as_json(found ? NULL : &error)));
+        admin_print_rows(listing->rows_key, json_incref(rows), found ? NULL : &error);
     else if (found)
         print_table(listing->columns, rows);
     else

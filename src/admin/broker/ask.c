@@ -3,18 +3,19 @@
 #include "lib/base/text.h"
 #include "lib/broker/amount.h"
 #include "lib/protocol/broker.h"
-#include "lib/protocol/report.h"
 
 #define PATIENCE_SECONDS 300 // a ledger can hold years
 
-json_t *ask_for_rows(json_t *request) {
+json_t *ask_for_rows(json_t *request, struct error *error) {
     const struct broker_call call = {.request = allocated(request),
                                      .patience_seconds = PATIENCE_SECONDS};
-    struct error error;
-    json_auto_t *answer = broker_call(&call, &error);
+    json_auto_t *answer = broker_call(&call, error);
     if (!answer)
-        report_failure(&error);
-    return json_incref(json_object_get(answer, "rows"));
+        return NULL;
+    json_t *rows = json_object_get(answer, "rows");
+    if (!rows)
+        error_format(error, ERROR_SYSTEM, "the broker's answer has no rows; restart the broker");
+    return json_incref(rows);
 }
 
 char *ask_cell(const json_t *row, const char *field) {

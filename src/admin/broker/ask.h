@@ -2,10 +2,12 @@
 // read what.
 #pragma once
 
+#include "lib/base/error.h"
+
 #include <jansson.h>
 
-// The rows of the broker's answer. Takes `request` over, and exits if the broker refuses.
-json_t *ask_for_rows(json_t *request);
+// The rows of the broker's answer. Takes `request` over, and gives NULL if the broker refuses.
+json_t *ask_for_rows(json_t *request, struct error *error);
 
 // A table's cell for a row's field: its text, or its whole number, or "-".
 char *ask_cell(const json_t *row, const char *field);

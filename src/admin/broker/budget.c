@@ -6,7 +6,6 @@
 #include "lib/base/text.h"
 #include "lib/output/json.h"
 #include "lib/output/table.h"
-#include "lib/protocol/report.h"
 
 #include <stdint.h>
 
@@ -32,10 +31,10 @@ struct budget_options {
     bool json;
 };
 
-static noreturn void misuse(const char *message) {
+static noreturn void misuse(bool as_json, const char *message) {
     struct error error;
     error_format(&error, ERROR_USAGE, "%s", message);
-    report_failure(&error);
+    admin_fail(as_json, "budgets", &error);
 }
 
 static void take_option(void *context, int option) {
@@ -43,7 +42,7 @@ static void take_option(void *context, int option) {
     if (option == 'j')
         options->json = true;
     else if (options->member)
-        misuse("-u is given twice; name one member");
+        misuse(false, "-u is given twice; name one member");
     else
         options->member = optarg;
 }
@@ -55,7 +54,7 @@ static bool has_lost_its_start(const char *word) {
     return word[digits] == '/' && (digits < strlen("1000") || *word == '0');
 }
 
-static json_t *words_to_set(char *const *words) {
+static json_t *words_to_set(char *const *words, bool as_json) {
     json_t *set = allocated(json_array());
     if (strcasecmp(words[0], "default") == 0 && !words[1])
         return set;
@@ -65,10 +64,11 @@ static json_t *words_to_set(char *const *words) {
         // One argument may hold them all, as a line of the config does.
         char *word = strtok_r(copy, " ", &rest);
         if (!word)
-            misuse("a budget is empty; write one such as '$20/day', or default");
+            misuse(as_json, "a budget is empty; write one such as '$20/day', or default");
         for (; word; word = strtok_r(NULL, " ", &rest)) {
             if (has_lost_its_start(word))
-                misuse("the shell may have taken this budget's $ for a variable; put it in single "
+                misuse(as_json,
+                       "the shell may have taken this budget's $ for a variable; put it in single "
                        "quotes, as in '$20/day', or write 0k/day for no tokens");
             json_array_append_new(set, json_from_text(word));
         }
@@ -76,14 +76,14 @@ static json_t *words_to_set(char *const *words) {
     return set;
 }
 
-static json_t *make_request(const char *member, const struct list *operands) {
+static json_t *make_request(const struct budget_options *options, const struct list *operands) {
     json_t *request = allocated(json_pack("{s:s}", "ask", "budget"));
-    if (member)
-        json_object_set_new(request, "member", json_from_text(member));
+    if (options->member)
+        json_object_set_new(request, "member", json_from_text(options->member));
     if (operands->count > 0)
         json_object_set_new(request, "upstream", json_from_text(operands->items[0]));
     if (operands->count > 1)
-        json_object_set_new(request, "set", words_to_set(operands->items + 1));
+        json_object_set_new(request, "set", words_to_set(operands->items + 1, options->json));
     return request;
 }
 
@@ -123,10 +123,13 @@ int command_budget(int argc, char **argv) {
                                                SIZE_MAX,       take_option};
     struct budget_options options = {0};
     AUTO_LIST struct list operands = {0};
+    struct error error;
     admin_parse(argc, argv, &syntax, &options, &operands);
-    json_auto_t *rows = ask_for_rows(make_request(options.member, &operands));
+    json_auto_t *rows = ask_for_rows(make_request(&options, &operands), &error);
+    if (!rows)
+        admin_fail(options.json, "budgets", &error);
     if (options.json)
-        admin_print_json(json_pack("{s:O}", "budgets", rows));
+        admin_print_rows("budgets", json_incref(rows), NULL);
     else
         print_table(rows);
     return EXIT_SUCCESS;

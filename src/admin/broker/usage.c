@@ -8,7 +8,6 @@
 #include "lib/base/text.h"
 #include "lib/output/json.h"
 #include "lib/output/table.h"
-#include "lib/protocol/report.h"
 
 #include <ctype.h>
 
@@ -55,13 +54,13 @@ static json_t *make_request(const struct usage_options *options) {
     struct error error;
     time_t since = 0;
     if (options->since && !since_parse(options->since, time(NULL), &since, &error))
-        report_failure(&error);
+        admin_fail(options->json, "usage", &error);
     if (!members_of_words(&options->words, &members, &error))
-        report_failure(&error);
+        admin_fail(options->json, "usage", &error);
     if (options->words.count > 0 && members.count == 0) {
         error_format(&error, ERROR_NO_SUCH_MEMBER,
                      "NSS lists no members for -u; name them one by one");
-        report_failure(&error);
+        admin_fail(options->json, "usage", &error);
     }
     return json_pack("{s:s, s:o, s:o, s:I, s:o*}", "ask", "usage", "by",
                      json_from_text(options->by), "members", json_from_list(&members), "since",
@@ -125,10 +124,13 @@ int command_usage(int argc, char **argv) {
                                                take_option};
     struct usage_options options = {.by = "member"};
     AUTO_LIST struct list operands = {0};
+    struct error error;
     admin_parse(argc, argv, &syntax, &options, &operands);
-    json_auto_t *rows = ask_for_rows(make_request(&options));
+    json_auto_t *rows = ask_for_rows(make_request(&options), &error);
+    if (!rows)
+        admin_fail(options.json, "usage", &error);
     if (options.json)
-        admin_print_json(json_pack("{s:O}", "usage", rows));
+        admin_print_rows("usage", json_incref(rows), NULL);
     else
         print_table(rows, options.by);
     list_clear(&options.words);

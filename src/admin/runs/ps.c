@@ -3,7 +3,6 @@
 #include "admin/commands.h"
 #include "admin/runs/choice.h"
 #include "admin/runs/show.h"
-#include "lib/protocol/report.h"
 
 #include <stdlib.h>
 
@@ -49,12 +48,9 @@ int command_ps(int argc, char **argv) {
     struct error error;
     admin_parse(argc, argv, &syntax, &ps, &operands);
     if (!choice_check(&ps.choice, &error) || !runs_measure(&runs, &error))
-        report_failure(&error);
+        admin_fail(ps.flags & SHOW_JSON, "runs", &error);
     if (!choice_apply(&ps.choice, &runs, &error))
-        report_failure(&error);
-    if (runs.count > 0 || !runs.is_partial)
-        show_runs(&runs, ps.flags);
-    if (runs.is_partial)
-        report_failure(&runs.why_partial);
+        admin_fail(ps.flags & SHOW_JSON, "runs", &error);
+    show_runs(&runs, ps.flags);
     return EXIT_SUCCESS;
 }

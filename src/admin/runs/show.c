@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "lib/output/json.h"
 #include "lib/output/table.h"
+#include "lib/protocol/report.h"
 #include "lib/runs/usage.h"
 
 #include <pwd.h>
@@ -39,11 +40,11 @@ static json_t *row_as_json(const struct row *row, unsigned flags) {
     return object;
 }
 
-static void print_json(const struct row *rows, size_t count, unsigned flags) {
+static json_t *rows_as_json(const struct row *rows, size_t count, unsigned flags) {
     json_t *array = allocated(json_array());
     for (size_t i = 0; i < count; i++)
         json_array_append_new(array, row_as_json(&rows[i], flags));
-    admin_print_json(json_pack("{so}", "runs", array));
+    return array;
 }
 
 // The two largest units, as in 3m05s.
@@ -96,8 +97,15 @@ void show_runs(const struct runs *runs, unsigned flags) {
     AUTO_FREE struct row *rows = allocated(calloc(runs->count + 1, sizeof *rows));
     memcpy(rows, runs->rows, runs->count * sizeof *rows);
     qsort(rows, runs->count, sizeof *rows, oldest_first);
-    if (flags & SHOW_JSON)
-        print_json(rows, runs->count, flags);
-    else
+    const struct error *error = runs->is_partial ? &runs->why_partial : NULL;
+    if (flags & SHOW_JSON) {
+        admin_print_rows("runs", rows_as_json(rows, runs->count, flags), error);
+        if (error)
+            exit(error_status(error->code));
+        return;
+    }
+    if (runs->count > 0 || !error)
         print_table(rows, runs->count, flags);
+    if (error)
+        report_failure(error);
 }

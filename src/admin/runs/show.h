@@ -8,4 +8,5 @@ enum show_flags {
     SHOW_USAGE = 2, // the rows were measured
 };
 
+// Where only some could be found, it shows those and then exits with the error.
 void show_runs(const struct runs *runs, unsigned flags);

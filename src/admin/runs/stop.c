@@ -86,11 +86,9 @@ int command_stop(int argc, char **argv) {
     struct error error;
     admin_parse(argc, argv, &syntax, &stop, &stop.choice.runs);
     if (!settle_options(&stop, &error) || !stop_chosen(&stop, &runs, &error))
-        report_failure(&error);
-    if (runs.count > 0 || stop.flags & SHOW_JSON)
+        admin_fail(stop.flags & SHOW_JSON, "runs", &error);
+    if (runs.count > 0 || runs.is_partial || stop.flags & SHOW_JSON)
         show_runs(&runs, stop.flags);
-    if (runs.is_partial)
-        report_failure(&runs.why_partial);
     if (runs.count > 0)
         return EXIT_SUCCESS;
     report_notice("no run matches; usher ps shows those that you can stop");
