@@ -1,5 +1,6 @@
 // usher-accounts(8) and usher-admin(8) explain each command and field.
 import { execFile } from "node:child_process";
+import { refuseNul } from "./command-line.js";
 import { UsherError } from "./events.js";
 import { asEnvFile, ignore, notStarted } from "./process.js";
 
@@ -96,7 +97,8 @@ export const projects = {
 
 export const runs = {
   /** @type {(which?: {member?: string, id?: string}) => Promise<RunInfo[]>} */
-  async list({ member, id } = {}) {
+  async list({ member, id, ...unknown } = {}) {
+    refuseUnknown(unknown);
     return (await ask(["ps", ...flags({ user: member, id })])).runs;
   },
 
@@ -105,7 +107,8 @@ export const runs = {
    * @param {{run?: string, member?: string, id?: string, all?: boolean, grace?: number | string}} which
    * @returns {Promise<RunInfo[]>}
    */
-  async stop({ run, member, id, all, grace }) {
+  async stop({ run, member, id, all, grace, ...unknown }) {
+    refuseUnknown(unknown);
     const command = ["stop", ...flags({ user: member, id, grace }), ...(all ? ["--all"] : [])];
     return (await ask(command, run === undefined ? [] : [run])).runs;
   },
@@ -115,13 +118,15 @@ export const runs = {
  * @param {{member?: string, id?: string, since?: string, by?: "member" | "model" | "day" | "run"}} [which]
  * @returns {Promise<Usage[]>}
  */
-export async function usage({ member, id, since, by } = {}) {
+export async function usage({ member, id, since, by, ...unknown } = {}) {
+  refuseUnknown(unknown);
   return (await ask(["usage", ...flags({ user: member, id, since, by })])).usage;
 }
 
 export const budgets = {
   /** @type {(which?: {member?: string, upstream?: string}) => Promise<Budget[]>} */
-  async list({ member, upstream } = {}) {
+  async list({ member, upstream, ...unknown } = {}) {
+    refuseUnknown(unknown);
     const operands = upstream === undefined ? [] : [upstream];
     return (await ask(["budget", ...flags({ user: member })], operands)).budgets;
   },
@@ -133,9 +138,29 @@ export const budgets = {
    * @returns {Promise<Budget[]>}
    */
   async set(member, upstream, limits) {
+    checkNames([member, upstream]);
+    if (!Array.isArray(limits) || limits.length === 0) {
+      throw new UsherError("usage", 'there are no limits; give a list, such as ["default"]');
+    }
     return (await ask(["budget", `--user=${member}`], [upstream, ...limits])).budgets;
   },
 };
+
+/**
+ * A misspelt `member` must not choose everybody.
+ * @param {object} options
+ */
+function refuseUnknown(options) {
+  const [name] = Object.keys(options);
+  if (name) throw new UsherError("usage", `there is no option ${name}; check its spelling`);
+}
+
+/** @param {unknown[]} names */
+function checkNames(names) {
+  if (names.some((name) => typeof name !== "string")) {
+    throw new UsherError("usage", "a name is missing; give it as a string");
+  }
+}
 
 /** @param {Record<string, string | number | undefined>} values */
 function flags(values) {
@@ -149,9 +174,7 @@ function flags(values) {
  * @param {string} [input]
  */
 async function change(command, names, input) {
-  if (names.some((name) => typeof name !== "string")) {
-    throw new UsherError("usage", "a name is missing; give it as a string");
-  }
+  checkNames(names);
   const [result] = (await ask(command, names, input)).results;
   if (result.error) throw new UsherError(result.error.code, result.error.message);
   return result.state;
@@ -164,7 +187,7 @@ async function change(command, names, input) {
  * @returns {Promise<any>}
  */
 async function ask(command, operands = [], input = "") {
-  const words = [...command, "--json", "--", ...operands];
+  const words = refuseNul([...command, "--json", "--", ...operands]);
   const printed = await new Promise((resolve, reject) => {
     const usher = execFile("usher", words, { maxBuffer: Infinity }, (error, stdout, stderr) => {
       if (stdout) resolve(stdout);

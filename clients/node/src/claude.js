@@ -6,7 +6,14 @@ import { run } from "./run.js";
 
 /**
  * The part of the Agent SDK's options that matters here.
- * @typedef {{abortController?: AbortController, stderr?: (text: string) => void}} SdkOptions
+ * @typedef {object} SdkOptions
+ * @property {AbortController} [abortController]
+ * @property {(text: string) => void} [stderr]
+ * @property {unknown} [settings]
+ * @property {Record<string, string | null>} [extraArgs]
+ */
+
+/**
  * @typedef {{args: string[], cwd?: string, env: NodeJS.ProcessEnv}} SdkLaunch
  * @typedef {import("node:child_process").ChildProcessWithoutNullStreams} SdkProcess
  */
@@ -47,7 +54,7 @@ export function claudeOptions(member, options, usherOptions = {}) {
 
   /** @param {SdkLaunch} launch */
   function spawnClaudeCodeProcess({ args, cwd, env }) {
-    const handed = new HandedFiles();
+    const handed = new HandedFiles(namedFiles(options));
     try {
       const privateArgs = handed.takeFrom(args);
       const running = run(member, harness, privateArgs, {
@@ -78,6 +85,12 @@ class HandedFiles {
   /** @type {string[]} */
   paths = [];
   #folder = "";
+  #named;
+
+  /** @param {unknown[]} named  No other path is given, since any value can look like a flag. */
+  constructor(named) {
+    this.#named = named;
+  }
 
   /**
    * Gives the arguments with inline JSON moved to files, since every account can read arguments.
@@ -104,7 +117,7 @@ class HandedFiles {
   #take(flag, value) {
     const inline = TAKE_A_FILE_OR_JSON.includes(flag) && value.trimStart().startsWith("{");
     const path = inline ? this.#save(value) : value;
-    this.paths.push(path);
+    if (inline || this.#named.includes(path)) this.paths.push(path);
     return path;
   }
 
@@ -115,6 +128,12 @@ class HandedFiles {
     writeFileSync(path, json, { mode: 0o600 });
     return path;
   }
+}
+
+/** @param {SdkOptions} [options] */
+function namedFiles({ settings, extraArgs = {} } = {}) {
+  const withFiles = Object.entries(extraArgs).filter(([name]) => takesFile(`--${name}`));
+  return [settings, ...withFiles.map(([, value]) => value)];
 }
 
 /** @param {string} flag */

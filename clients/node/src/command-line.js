@@ -25,13 +25,16 @@ const FLAGS = new Map([
   ["grace", "--grace"],
   ["broker", "--broker"],
   ["log", "--log"],
+  ["writable", "--writable"],
+  ["give", "--give"],
+  ["envFiles", "--env-file"],
+]);
+
+const SWITCHES = new Map([
   ["redact", "--redact"],
   ["noPush", "--no-push"],
   ["confine", "--confine"],
   ["keepBackground", "--keep-background"],
-  ["writable", "--writable"],
-  ["give", "--give"],
-  ["envFiles", "--env-file"],
 ]);
 
 /**
@@ -45,15 +48,27 @@ export function runArguments(member, harness, args = [], options = {}) {
   if (typeof member !== "string") {
     throw new UsherError("usage", "there is no member to run as; give the account's name");
   }
+  if (!Array.isArray(args)) {
+    throw new UsherError("usage", "the arguments are not a list; give an array of strings");
+  }
   const words = ["run", `--user=${member}`];
   for (const [name, given] of Object.entries(options)) {
-    const flag = FLAGS.get(name);
+    const flag = FLAGS.get(name) ?? SWITCHES.get(name);
     // A misspelt `confine` must not give a run that is not confined.
     if (!flag) throw new UsherError("usage", `there is no option ${name}; check its spelling`);
     for (const value of [given].flat()) {
       if (value === undefined || value === null || value === false) continue;
-      words.push(value === true ? flag : `${flag}=${value}`);
+      // Any other flag on its own would take the next one for its value.
+      words.push(value === true && SWITCHES.has(name) ? flag : `${flag}=${value}`);
     }
   }
-  return [...words, "--", harness, ...args];
+  return refuseNul([...words, "--", harness, ...args]);
+}
+
+/** @param {string[]} words */
+export function refuseNul(words) {
+  if (words.some((word) => String(word).includes("\0"))) {
+    throw new UsherError("usage", "an argument or an option holds a NUL; leave that out");
+  }
+  return words;
 }

@@ -5,6 +5,7 @@ import { UsherError } from "./events.js";
 /** @import { Data, Entry, Path } from "./files.js" */
 
 const PATH_MAX = 4095;
+const LAST_DATE = 8.64e15;
 // Each piece costs the script one process, and the backend this much memory.
 const PIECE = 8 * 2 ** 20;
 
@@ -61,11 +62,19 @@ export function parseEntries(listing) {
       type: TYPES[type] ?? "other",
       size: Number(size),
       mode: parseInt(mode, 8),
-      modified: new Date(Number(seconds) * 1000),
+      modified: asDate(Number(seconds)),
       target: target ? Buffer.from(target, "latin1").toString() : null,
     };
   });
   return entries.sort((a, b) => Buffer.compare(a.path, b.path));
+}
+
+/**
+ * A member can give a file a time that no Date can hold.
+ * @param {number} seconds
+ */
+function asDate(seconds) {
+  return new Date(Math.max(-LAST_DATE, Math.min(seconds * 1000, LAST_DATE)));
 }
 
 /**

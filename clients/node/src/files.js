@@ -76,6 +76,7 @@ export class Files {
     const chunks = this.#output("read", path, range, signal);
     const first = await chunks.next();
     const stream = Readable.from(chunks, { objectMode: false });
+    stream.on("error", ignore); // it reads ahead, so it can fail before anybody listens
     if (!first.done) stream.unshift(first.value);
     return stream;
   }
@@ -144,9 +145,11 @@ export class Files {
    * @param {string} operation
    * @param {Path} path
    * @param {string[]} args
-   * @param {AbortSignal} [signal]
+   * @param {AbortSignal} [ownSignal]
    */
-  #start(operation, path, args, signal = this.#options.signal) {
+  #start(operation, path, args, ownSignal) {
+    const signals = [this.#options.signal, ownSignal].filter((each) => !!each);
+    const signal = signals.length > 1 ? AbortSignal.any(signals) : signals[0];
     // usher's relays would halve the speed. So the script writes to a descriptor of its own, and
     // with keepBackground it reads the real stdin.
     const direct = { passFds: { 3: PIPE }, keepBackground: operation === "write" };

@@ -25,6 +25,8 @@ const STDERR_KEPT = 8192;
 /** A harness that runs as a member. `run` makes one. */
 export class Run {
   #stderr = Buffer.alloc(0);
+  /** @type {unknown[]} */
+  #thrown = [];
 
   /**
    * @param {import("node:child_process").ChildProcess} usher
@@ -53,15 +55,20 @@ export class Run {
     /** @type {(event: Started) => void} */
     let onStarted = ignore;
     createInterface(events).on("line", (line) => {
-      const event = /** @type {RunEvent} */ (JSON.parse(line));
-      if (event.event === "started") onStarted(event);
-      if (event.event === "exited" || event.event === "error") last = event;
-      onEvent?.(event);
+      try {
+        const event = /** @type {RunEvent} */ (JSON.parse(line));
+        if (event.event === "started") onStarted(event);
+        if (event.event === "exited" || event.event === "error") last = event;
+        onEvent?.(event);
+      } catch (error) {
+        this.#thrown.push(error); // from here it would end the backend
+        this.stop();
+      }
     });
 
     /**
      * Settles when every process of the run has ended. It rejects with an UsherError if usher
-     * refused or failed, and with the signal's reason after an abort.
+     * refused or failed, with the signal's reason after an abort, and with what `onEvent` threw.
      * @type {Promise<Exited>}
      */
     this.exited = this.#closed(events, signal).then(() => this.#outcome(last));
@@ -106,6 +113,7 @@ export class Run {
 
   /** @param {RunEvent} [last] */
   #outcome(last) {
+    if (this.#thrown.length > 0) throw this.#thrown[0];
     if (last?.event === "exited") return last;
     if (last?.event === "error") throw new UsherError(last.code, last.message);
     const { signalCode } = this.process;

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._events import UsherError
-from ._process import check_name, program, terminate
+from ._process import check_name, program, refuse_nul, terminate
 
 
 async def ask(
@@ -15,6 +15,7 @@ async def ask(
     """The list that the answer has under `key`."""
     for operand in operands:
         check_name(operand)
+    refuse_nul([*command, *operands])
     pipe = asyncio.subprocess.PIPE
     usher = await asyncio.create_subprocess_exec(
         program(), *command, "--json", "--", *operands, stdin=pipe, stdout=pipe, stderr=pipe

@@ -84,8 +84,10 @@ async def in_pieces(data: Data) -> AsyncIterator[bytes]:
     held: list[bytes] = []
     size = 0
     async for chunk in _chunks_of(data):
-        held.append(chunk)
-        size += len(chunk)
+        # A source may fill the same buffer again while this one is held.
+        whole = chunk if isinstance(chunk, bytes) else memoryview(chunk).tobytes()
+        held.append(whole)
+        size += len(whole)
         if size >= PIECE:
             for part in (b"%d\n" % size, *held):
                 yield part

@@ -6,6 +6,9 @@ from ._events import Event
 
 Name = str | os.PathLike[str]
 
+# Any other flag on its own would take the next one for its value.
+SWITCHES = {"redact", "no-push", "confine", "keep-background", "all"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -37,7 +40,7 @@ def flags(values: Mapping[str, object]) -> list[str]:
     words = []
     for name, given in values.items():
         for value in given if isinstance(given, (list, tuple)) else [given]:
-            if value is True:
+            if value is True and name in SWITCHES:
                 words.append(f"--{name}")
             elif value is not None and value is not False:
                 words.append(f"--{name}={value}")

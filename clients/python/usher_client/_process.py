@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import AsyncIterable, Mapping
+from collections.abc import AsyncIterable, Iterable, Mapping
 
 from ._events import UsherError
 
@@ -31,6 +31,11 @@ def terminate(usher: asyncio.subprocess.Process) -> None:
 def check_name(name: object) -> None:
     if not isinstance(name, str):
         raise UsherError("usage", "a name is missing; give it as a string")
+
+
+def refuse_nul(words: Iterable[str | bytes]) -> None:
+    if any(b"\0" in os.fsencode(word) for word in words):
+        raise UsherError("usage", "an argument or an option holds a NUL; leave that out")
 
 
 async def collect(chunks: AsyncIterable[bytes], limit: int = DEFAULT_LIMIT) -> bytes:

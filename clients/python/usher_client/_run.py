@@ -8,7 +8,15 @@ from typing import BinaryIO
 
 from ._events import Event, Exited, Started, UsherError
 from ._options import Options, run_flags
-from ._process import DEFAULT_LIMIT, as_env_file, check_name, collect, program, terminate
+from ._process import (
+    DEFAULT_LIMIT,
+    as_env_file,
+    check_name,
+    collect,
+    program,
+    refuse_nul,
+    terminate,
+)
 
 STDERR_KEPT = 8192
 CHUNK = 2**18
@@ -27,6 +35,7 @@ class Run:
         self._started: Started | None = None
         self._last: Event | None = None
         self._launch_is_over = asyncio.Event()
+        self._turn_to_read = asyncio.Lock()
         self._readers = [
             asyncio.create_task(self._read_events(events)),
             asyncio.create_task(self._read_stderr(usher.stderr)),
@@ -46,7 +55,7 @@ class Run:
 
     async def chunks(self) -> AsyncIterator[bytes]:
         """Stdout, as it comes."""
-        while chunk := await self.stdout.read(CHUNK):
+        while chunk := await self._read():
             yield chunk
 
     async def lines(self, limit: int = DEFAULT_LIMIT) -> AsyncIterator[bytes]:
@@ -55,11 +64,12 @@ class Run:
         async for chunk in self.chunks():
             *ends, rest = chunk.split(b"\n")
             for end in ends:
-                yield bytes(line + end)
+                line += end
+                _check_length(line, limit)
+                yield bytes(line)
                 line.clear()
             line += rest
-            if len(line) > limit:
-                raise UsherError("too-large", f"a line has over {limit} bytes; raise the limit")
+            _check_length(line, limit)
         if line:
             yield bytes(line)
 
@@ -93,10 +103,20 @@ class Run:
         self.stop()
         if not self.stdin.is_closing():
             self.stdin.transport.abort()
-        async for _ in self.chunks():  # asyncio waits for every pipe's end, as for the process
-            pass
+        await self._discard_stdout()  # asyncio waits for every pipe's end, as for the process
         await self.process.wait()
         await asyncio.gather(*self._readers, self.stdin.wait_closed(), return_exceptions=True)
+
+    async def _read(self) -> bytes:
+        async with self._turn_to_read:  # a task may still be reading when the block is left
+            return await self.stdout.read(CHUNK)
+
+    async def _discard_stdout(self) -> None:
+        while not self.stdout.at_eof():
+            try:
+                await self._read()
+            except RuntimeError:  # a task is waiting on `stdout` itself
+                await asyncio.sleep(0.01)
 
     async def _read_events(self, pipe: BinaryIO) -> None:
         lines = asyncio.StreamReader()
@@ -134,6 +154,11 @@ class Run:
             raise
 
 
+def _check_length(line: bytearray, limit: int) -> None:
+    if len(line) > limit:
+        raise UsherError("too-large", f"a line has over {limit} bytes; raise the limit")
+
+
 @contextlib.asynccontextmanager
 async def run(
     member: str, harness: str, args: Sequence[str | bytes] = (), options: Options = Options()
@@ -148,6 +173,9 @@ async def run(
 
 async def _start(member: str, harness: str, args: Sequence[str | bytes], options: Options) -> Run:
     check_name(member)
+    if isinstance(args, (str, bytes)):
+        raise UsherError("usage", "the arguments are not a list; give a list of strings")
+    refuse_nul([member, harness, *args, *run_flags(options)])
     read_end, write_end = os.pipe()
     with contextlib.ExitStack() as for_usher, contextlib.ExitStack() as on_failure:
         for_usher.callback(os.close, write_end)

@@ -4,6 +4,7 @@ import builtins
 from typing import Literal, TypedDict
 
 from ._admin import ask
+from ._events import UsherError
 from ._options import flags
 from ._process import check_name
 
@@ -29,4 +30,6 @@ async def list(*, member: str | None = None, upstream: str | None = None) -> bui
 async def set(member: str, upstream: str, limits: builtins.list[str]) -> builtins.list[Budget]:
     """`limits` is such as ["$50/day", "$400/month"], or ["default"]."""
     check_name(member)
+    if isinstance(limits, str) or not limits:
+        raise UsherError("usage", 'there are no limits; give a list, such as ["default"]')
     return await ask("budgets", ["budget", f"--user={member}"], [upstream, *limits])

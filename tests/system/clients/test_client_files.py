@@ -242,6 +242,44 @@ def test_a_reader_that_leaves_early_ends_the_run(backend):
     eventually(lambda: not processes("alice"), "the runs' end")
 
 
+@pytest.mark.parametrize("backend", ["node"], indirect=True)
+def test_a_stream_that_fails_before_it_is_read_does_not_end_the_backend(backend):
+    sh("truncate -s 1G /home/alice/big")
+    attempt = """
+        const stream = await home.read("big");
+        stream.destroy(new RangeError());
+        await new Promise((closed) => stream.on("close", closed));
+        await stream.toArray();"""
+    assert code_of(lambda: backend.do(node=attempt)) == "RangeError"
+
+
+@pytest.mark.parametrize("backend", ["node"], indirect=True)
+def test_an_operations_signal_adds_to_the_common_one(backend):
+    attempt = """
+        const { signal } = new AbortController();
+        await files("alice", { signal: AbortSignal.abort() }).list(".", { signal });"""
+    assert code_of(lambda: backend.do(node=attempt)) == "AbortError"
+
+
+@pytest.mark.parametrize("backend", ["node"], indirect=True)
+def test_a_time_that_no_date_can_hold(backend):
+    sh("touch -d @99999999999999 /dev/shm/late")
+    assert backend.call("home.stat", "/dev/shm/late")["modified"].startswith("+275760")
+
+
+@pytest.mark.parametrize("backend", ["python"], indirect=True)
+def test_a_source_that_fills_one_buffer_again(backend):
+    backend.do(
+        python="""
+        def source():
+            buffer = bytearray(2)
+            for buffer[:] in (b"ab", b"cd"):
+                yield buffer
+        await home.write("file", source())"""
+    )
+    assert (HOME / "file").read_text() == "abcd"
+
+
 def test_a_gigabyte_takes_constant_memory(backend):
     """It goes out of one home and into another, and marks in it show any byte lost or added."""
     dice = random.Random(1)

@@ -1,6 +1,8 @@
 """Runs, and the commands that answer with --json, through both clients."""
 
 import json
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -106,6 +108,71 @@ def test_errors_carry_ushers_code(backend):
         assert refusal(nobody) == "usage"
 
 
+def test_a_value_never_swallows_the_next_option(backend):
+    done = output(backend, "alice", "shell", ["-c", "touch ~/x"], cwd="/usr", id=True, confine=True)
+    assert done["exited"]["id"].lower() == "true" and done["exited"]["status"] == 1
+
+
+def test_arguments_that_no_program_can_take(backend):
+    assert code_of(lambda: output(backend, "alice", "command", "id")) == "usage"
+    assert code_of(lambda: output(backend, "alice", "command", ["id", "a\0"])) == "usage"
+    assert code_of(lambda: output(backend, "alice", "command", ["id"], cwd="a\0")) == "usage"
+    assert backend.refusal("runs.list", id="a\0") == "usage"
+
+
+def test_a_misspelt_choice_does_not_choose_everybody(backend):
+    for function in ("runs.list", "runs.stop", "usage", "budgets.list"):
+        assert backend.refusal(function, user="alice") in ("usage", "TypeError")
+    assert backend.refusal("runs.stop", user="alice", id="turn") in ("usage", "TypeError")
+
+
+def test_a_callback_that_fails_ends_the_run_and_not_the_backend(backend):
+    backend.begin(
+        node=f"""
+        const onEvent = () => {{ throw new RangeError(); }};
+        await output("alice", "shell", {BUSY}, {{ onEvent }});""",
+        python=f"""
+        await output("alice", "shell", {BUSY}, Options(on_event=lambda _: {{}}["none"]))""",
+    )
+    assert code_of(backend.finish) in ("RangeError", "KeyError")
+    assert processes("alice") == []
+
+
+def test_what_is_kept_in_the_background_holds_up_nothing(backend):
+    done = backend.do(
+        node="""
+        const options = { keepBackground: true };
+        return output("alice", "shell", ["-c", "sleep 999 & echo $!"], options);""",
+        python="""
+        options = Options(keep_background=True)
+        return await output("alice", "shell", ["-c", "sleep 999 & echo $!"], options)""",
+    )
+    os.kill(int(done["stdout"]), signal.SIGKILL)
+    assert done["exited"]["leftovers"] == 1
+
+
+@pytest.mark.parametrize("backend", ["python"], indirect=True)
+@pytest.mark.parametrize("reading", ["anext(running.lines(), b'')", "running.stdout.read(1)"])
+def test_the_block_can_be_left_while_a_task_reads(backend, reading):
+    backend.do(
+        python=f"""
+        async with run("alice", "shell", {BUSY}) as running:
+            await running.stdout.readline()
+            reader = asyncio.ensure_future({reading})
+            await asyncio.sleep(0)
+        await reader"""
+    )
+    assert processes("alice") == []
+
+
+@pytest.mark.parametrize("backend", ["python"], indirect=True)
+def test_a_whole_line_over_the_limit(backend):
+    attempt = """
+        async with run("alice", "command", ["echo", "123456"]) as running:
+            return [line async for line in running.lines(5)]"""
+    assert code_of(lambda: backend.do(python=attempt)) == "too-large"
+
+
 def test_a_host_without_usher(backend):
     backend.do(node='process.env.PATH = "/none"', python='os.environ["PATH"] = "/none"')
     assert backend.refusal("home.list") == "system"
@@ -167,9 +234,35 @@ def test_runs_are_listed_and_stopped(backend):
     assert backend.call("runs.list", member="bob") == []
     (listed,) = backend.call("runs.list", member="alice", id="-turn")
     assert backend.call("runs.stop", id="other") == []
-    assert backend.refusal("runs.stop", grace=1) == "system"
+    assert backend.refusal("runs.stop", grace=1) == "usage"
     (stopped,) = backend.call("runs.stop", run=listed["run"], grace=0)
     assert stopped["id"] == "-turn" and processes("alice") == []
+    busy.communicate(timeout=60)
+
+
+@pytest.mark.parametrize(
+    "words, key, code",
+    [
+        (["ps", "--id="], "runs", "usage"),
+        (["stop"], "runs", "usage"),
+        (["usage"], "usage", "broker-unavailable"),
+        (["budget"], "budgets", "broker-unavailable"),
+    ],
+)
+def test_a_command_gives_its_error_as_json(words, key, code):
+    plain, done = world.usher(*words), world.usher(*words, "--json")
+    world.assert_refused(plain)
+    error = {"code": code, "message": plain.stderr.removeprefix("usher: ").rstrip()}
+    assert json.loads(done.stdout) == {"ok": False, key: [], "error": error}
+    assert (done.returncode, done.stderr) == (125, "")
+
+
+def test_a_list_of_runs_that_may_lack_some_is_an_error(backend):
+    busy = world.spawn(world.shell("echo up; exec tail -f /dev/null"))
+    assert busy.stdout.readline() == "up\n"
+    world.policy("no such line\n")
+    assert backend.refusal("runs.list") == "bad-config"
+    assert backend.refusal("runs.stop", all=True) == "bad-config"
     busy.communicate(timeout=60)
 
 
@@ -207,6 +300,26 @@ def test_usage_and_budgets(backend, mock):
         (budget,) = backend.call("budgets.set", "alice", "anthropic", ["$50/day"])
         assert (budget["member"], budget["limit"], budget["own"]) == ("alice", 50, True)
         assert backend.call("budgets.list", member="alice", upstream="anthropic") == [budget]
+        assert backend.refusal("budgets.set", "alice", "anthropic", []) == "usage"
+        assert backend.refusal("budgets.set", None, "anthropic", ["default"]) == "usage"
+        assert backend.refusal("budgets.set", "alice", "anthropic", ["5/day"]) == "usage"
+        assert backend.refusal("usage", since="soon") == "usage"
+
+
+@pytest.mark.parametrize("backend", ["node"], indirect=True)
+def test_claude_is_given_only_the_files_that_its_options_name(backend):
+    for name in ("named", "secret"):
+        write(f"/srv/chat/{name}", name, 0o600, "chat")
+    printed = backend.do(
+        node="""
+        const settings = "/srv/chat/named";
+        const options = claudeOptions("alice", { settings }, { harness: "shell" });
+        const args = ["-c", 'cat "$1" "${3#*=}"', "--settings", settings];
+        args.push("--model", "--settings=/srv/chat/secret");
+        const claude = options.spawnClaudeCodeProcess({ args, env: process.env });
+        return (await claude.stdout.toArray()).join("");"""
+    )
+    assert printed == "named"
 
 
 @pytest.mark.parametrize("backend", ["node"], indirect=True)
