@@ -24,6 +24,12 @@ const OPTIONS = {
   disallowedTools: ["AskUserQuestion"], // the page has no forms, so the model asks in words
 };
 
+/**
+ * Others can write a project's settings, whose hooks and servers would run as this member unasked.
+ * @type {(folder: string | null) => Sdk.Options}
+ */
+const workingIn = (folder) => (folder ? { cwd: folder, settingSources: ["user"] } : {});
+
 export class Turn {
   /** The answer that is arriving. It is stored only when whole, since claude may begin it again. */
   draft = "";
@@ -88,7 +94,7 @@ export class Turn {
     /** @param {string} text */
     const stderr = (text) => console.error(member, JSON.stringify(text));
     const canUseTool = this.#approve.bind(this);
-    const options = { ...OPTIONS, resume, stderr, canUseTool, cwd: folder ?? undefined };
+    const options = { ...OPTIONS, ...workingIn(folder), resume, stderr, canUseTool };
     const run = { id, signal, timeout: "2h", onEvent: this.#onUsherEvent.bind(this) };
     try {
       for await (const message of queryAs(member, prompt, options, run)) {

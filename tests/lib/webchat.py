@@ -126,8 +126,10 @@ class Client:
         return map(json.loads, self.request("GET", f"events?c={conversation}"))
 
     def question(self, conversation):
-        """The route that answers the turn's question, once it has one."""
+        """The route that answers the turn's question, once it has one. None if it ends without."""
         for frame in self.frames(conversation):
+            if frame.get("turn", "as before") is None:
+                return None
             if question := (frame.get("turn") or {}).get("question"):
                 return f"conversations/{conversation}/questions/{question['id']}"
 

@@ -4,6 +4,7 @@ import { guard } from "lit-html/directives/guard.js";
 import { repeat } from "lit-html/directives/repeat.js";
 import { api, signIn, signOut, UNREACHABLE } from "./api.js";
 import { chatPage } from "./chat.js";
+import { onDrag } from "./composer.js";
 import { filesPage, loadFiles } from "./files.js";
 import { follow } from "./follow.js";
 import { attempt, draw, focusMain, freshView, go, state } from "./state.js";
@@ -112,6 +113,8 @@ function followLink(event) {
 
 addEventListener("draw", () => render(everything(), document.body));
 addEventListener("click", followLink);
+addEventListener("dragover", onDrag);
+addEventListener("drop", onDrag);
 addEventListener("popstate", () => (tokenInAddress() ? location.reload() : showAddress()));
 // Another tab has changed a draft, or who is signed in.
 addEventListener("storage", ({ key }) => (key?.startsWith("draft:") ? draw() : location.reload()));

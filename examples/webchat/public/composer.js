@@ -94,12 +94,25 @@ function chooseFiles() {
   input.click();
 }
 
-/** @param {ClipboardEvent | DragEvent} event */
-function onPasteOrDrop(event) {
-  const { files } = ("clipboardData" in event ? event.clipboardData : event.dataTransfer) ?? {};
-  if (!files?.length) return;
+/** @param {ClipboardEvent} event */
+function onPaste(event) {
+  const { files, types = [] } = event.clipboardData ?? {};
+  // Office programs put a picture of the copied text beside the text.
+  const isText = types.includes("text/plain") && types.includes("text/html");
+  if (!files?.length || isText) return;
   event.preventDefault();
   attempt(() => attach(files));
+}
+
+/**
+ * Takes files anywhere on a conversation's page. The browser would otherwise open them.
+ * @param {DragEvent} event
+ */
+export function onDrag(event) {
+  const { files, types } = event.dataTransfer ?? {};
+  if (!types?.includes("Files") || !document.getElementById("composer")) return;
+  event.preventDefault();
+  if (event.type === "drop") attempt(() => attach(files));
 }
 
 /** @param {KeyboardEvent} event */
@@ -127,7 +140,7 @@ export function composer() {
   const { text, files } = draftOf(openId());
   /** @param {{target: HTMLTextAreaElement}} event */
   const onInput = (event) => changeDraft(openId(), { text: event.target.value });
-  return html`<div id="composer" @paste=${onPasteOrDrop} @drop=${onPasteOrDrop}>
+  return html`<div id="composer" @paste=${onPaste}>
     <div class="chips">
       ${files.map(attachment)}${uploading ? html`<span class="chip">Attaching…</span>` : ""}
     </div>

@@ -37,10 +37,11 @@ async function listen(unwanted) {
   const signal = AbortSignal.any([unwanted, silent.signal]);
   const after = String(state.entries.at(-1)?.number ?? 0);
   const query = new URLSearchParams({ c: openId(), after });
-  let watchdog;
+  const startWatchdog = () => setTimeout(() => silent.abort(), MOST_SILENCE_MS);
+  let watchdog = startWatchdog();
   for await (const frame of jsonLines(await request("GET", `events?${query}`, { signal }))) {
     clearTimeout(watchdog);
-    watchdog = setTimeout(() => silent.abort(), MOST_SILENCE_MS);
+    watchdog = startWatchdog();
     if (!signal.aborted) take(frame);
   }
 }

@@ -39,6 +39,11 @@ export const signIn = Router();
 signIn.post("/session", (request, response) => {
   const { token } = z.object({ token: z.string() }).parse(request.body);
   const { account } = admit(people.withLink(token), "That link does not work. Ask for a new one.");
+  // Any page can send a browser to its author's link, to collect what the member writes next.
+  const present = people.withSession(sessionOf(request));
+  if (present && !present.suspended && present.account !== account) {
+    throw new Refusal(409, "That link is for another member. Sign out first to use it.");
+  }
   const { cookie, secret } = people.startSession(account);
   const maxAge = people.SESSION_MS;
   response.cookie(COOKIE, cookie, {

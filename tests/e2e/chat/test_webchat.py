@@ -105,6 +105,36 @@ def test_a_second_tab_keeps_up_and_stops_that_members_processes_alone(open_tab, 
     assert len(processes("bob")) >= 3
 
 
+def test_a_hidden_tab_lets_go_of_its_connection_and_catches_up(open_tab, alice):
+    stand_in("true")
+    hide = """(hidden) => {
+        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    tab = open_tab(alice.link)
+    tab.ask("first")
+    (conversation,) = alice.conversations()
+    tab.run("page.dropped = page.waitForEvent('requestfailed')")
+    tab.call("evaluate", f"({hide})(true)")
+    assert "/api/events" in tab.run("return (await page.dropped).url()")
+    alice.follow(alice.send("second", conversation))
+    assert tab.texts(".prompt") == ["first"]
+    tab.call("evaluate", f"({hide})(false)")
+    tab.wait_for(":nth-match(.prompt, 2)")
+    assert tab.texts(".prompt, #problem") == ["first", "second", ""]
+
+
+def test_a_connection_that_is_silent_from_its_start_is_made_again(open_tab, alice):
+    name = webchat.store_conversation("alice", [{"type": "prompt", "text": "hello"}])
+    tab = open_tab(alice.link)
+    tab.run("await page.clock.install()")
+    tab.run("await page.route('**/api/events*', () => page.emit('held'), { times: 1 })")
+    tab.run("page.held = new Promise((resolve) => page.once('held', resolve))")
+    tab.call("goto", f"{SITE}?c={name}")
+    tab.run("await page.held; await page.clock.fastForward(31_000)")
+    assert tab.wait_for(".prompt") == "hello" and tab.texts("#problem") == [""]
+
+
 def test_a_broken_stream_gives_the_whole_answer_and_a_stopped_one_is_marked(open_tab, alice, mock):
     tab = open_tab(alice.link)
     tab.send("STALL<<first half, other half.>>")
@@ -175,6 +205,7 @@ def test_drafts_are_kept_for_each_conversation_and_member(open_tab, alice, bob):
     tab.wait_for(".welcome")
     assert tab.draft() == "third"
 
+    webchat.invite("--revoke", "alice")
     tab.call("goto", bob.link)
     tab.wait_for("#member:text-is('bob')")
     assert tab.draft() == "" and "second" not in tab.call(
@@ -305,6 +336,30 @@ def test_the_member_is_told_when_claude_forgets(alice):
     assert [entry["type"] for entry in entries] == kinds.split()
     assert all("starts afresh" in notice for notice in fields(entries, "notice"))
     assert "cost" in entries[-1]["text"]
+
+
+def test_the_member_is_told_when_claude_compacts(alice):
+    conversation = alice.send("RUN<<id>>")
+    alice.follow(conversation)
+    entries = alice.follow(alice.send("/compact", conversation))
+    assert entries[-1]["type"] == "notice" and "with a summary" in entries[-1]["text"]
+
+
+def test_the_member_is_told_of_a_timeout_and_of_a_lack_of_memory(alice):
+    """usher gets a second for its two hours. With no cgroup here, its count of kills is made up."""
+    stand_in(IDLE)
+    script = """#!/bin/bash
+exec 3> >(sed -uE 's/("oom_kills": ?)[a-z0-9]+/\\11/' >&3)
+exec /usr/bin/usher-itself "${@/2h/1}"
+"""
+    world.sh("mv /usr/bin/usher /usr/bin/usher-itself")
+    try:
+        world.write("/usr/bin/usher", script, 0o755)
+        entries = alice.follow(alice.send("hello"))
+    finally:
+        world.sh("mv /usr/bin/usher-itself /usr/bin/usher")
+    assert [entry["type"] for entry in entries] == ["prompt", "error", "notice"]
+    assert "out of time" in entries[1]["text"] and "memory limit" in entries[2]["text"]
 
 
 def test_a_killed_backend_leaves_nothing_and_the_conversation_goes_on(open_tab, alice, server):
