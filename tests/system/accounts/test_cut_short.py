@@ -64,6 +64,13 @@ def test_a_step_that_fails_fails_the_command(name):
     fail_each_decisive_call(Scene(SCENES[name]), from_start=name == "add-again")
 
 
+def test_a_step_that_fails_fails_a_list_of_projects():
+    sh("groupadd backends; gpasswd -a chat backends")
+    first = "[allow first]\ncallers = %backends\nmembers = bob\nactions = projects\n"
+    world.policy(first + BY_GROUP)
+    fail_each_decisive_call(Scene([SITE, "project list"]))
+
+
 def test_usher_root_hands_over_only_once_it_is_root_in_every_id():
     argv = [*AS_CHAT, world.USHER, *ANN.split()]
     assert_refused(with_failed_call(argv, Call(0, "setresuid", 1, 0))[0], "cannot set the uid")

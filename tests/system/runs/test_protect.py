@@ -119,6 +119,7 @@ def test_cgroup_v1_is_refused_and_check_says_so(member):
     sh(f"rm -r {TOP}")
     result = world.run(shell("echo ran", "--status-fd=1"))
     assert json.loads(result.stdout)["code"] == "cannot-limit" and "cgroup v2" in result.stderr
+    assert "No such file" in result.stderr
     assert_one(findings(), "not cgroup v2", "unified_cgroup_hierarchy")
     assert usher("provision", "-u", "alice", "shell").returncode == 0
     assert ask("ps") == []
@@ -183,7 +184,7 @@ def test_a_run_that_cannot_enter_its_cgroup_does_not_start(member, mode):
     "change, complaint",
     [
         (f"chown chat {TOP}", "not owned by root"),
-        ("mount -o remount,ro /sys/fs/cgroup", "Read-only"),
+        ("mount -o remount,ro /sys/fs/cgroup", "Read-only file system; on cgroup v2"),
     ],
 )
 def test_a_cgroup_that_is_not_roots_to_write_is_refused(member, change, complaint):

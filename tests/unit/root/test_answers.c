@@ -4,10 +4,13 @@
 
 #include "lib/protocol/protocol.h"
 #include "root/inherit.h"
+#include "root/limits.h"
 #include "root/pam.h"
 
+#include <errno.h>
 #include <linux/magic.h>
 #include <security/pam_appl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -33,6 +36,15 @@ int __wrap_fstatfs(int fd, struct statfs *mount) {
     assert_int_equal(fd, FD_TERMINAL);
     *mount = (struct statfs){.f_type = DEVPTS_SUPER_MAGIC};
     return result(-1);
+}
+
+// As for a root that may raise limits, which the root of a container may not.
+int __wrap_setrlimit64(int resource, const struct rlimit *limit)
+    __attribute__((alias("__wrap_setrlimit")));
+int __wrap_setrlimit(int resource, const struct rlimit *limit) {
+    bool only_asks = resource == RLIMIT_NICE && limit->rlim_max == RLIM_INFINITY;
+    errno = EIO;
+    return only_asks ? 0 : result(-1);
 }
 
 int __wrap_fchown(void) {
@@ -99,6 +111,10 @@ TEST(a_terminal_that_cannot_be_examined) {
     with_each_failure(give_terminal);
 }
 
+TEST(a_limit_that_cannot_be_set) {
+    with_each_failure(limits_reset);
+}
+
 TEST(pam_that_cannot_be_set_up) {
     with_each_failure(ask_pam);
 }
@@ -107,6 +123,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(descriptors_that_cannot_be_examined),
         cmocka_unit_test(a_terminal_that_cannot_be_examined),
+        cmocka_unit_test(a_limit_that_cannot_be_set),
         cmocka_unit_test(pam_that_cannot_be_set_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

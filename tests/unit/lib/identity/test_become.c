@@ -34,6 +34,7 @@ static struct kernel {
     size_t group_count;
     uint64_t bounding;
     bool capable, dumpable, at_home;
+    bool pid_is_refreshed; // libcap-ng's, which is stale after a clone3
     uid_t home_owner;
     int calls, faulty_call;
     enum fault fault;
@@ -143,8 +144,12 @@ int __wrap_prctl(int option, ...) {
     return end(value >= CAPABILITIES || ends_early ? -1 : (int)(kernel.bounding >> value & 1));
 }
 
+void __wrap_capng_setpid(int pid) {
+    kernel.pid_is_refreshed = pid == 0;
+}
+
 int __wrap_capng_apply(capng_select_t set) {
-    if (begin_change() && set & CAPNG_SELECT_CAPS)
+    if (begin_change() && kernel.pid_is_refreshed && set & CAPNG_SELECT_CAPS)
         kernel.capable = capng_have_capabilities(CAPNG_SELECT_CAPS) != CAPNG_NONE;
     return end(0);
 }

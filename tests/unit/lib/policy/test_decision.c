@@ -275,10 +275,38 @@ TEST(a_failed_lookup_is_always_a_refusal) {
     compare(true);
 }
 
+// Whether the member got the section's limit, with that lookup failing.
+static bool finds_protection(const struct policy *policy, int failing_lookup) {
+    AUTO_ACCOUNT struct account member = {0};
+    struct protection protection = {0};
+    struct error error;
+    lookups_left = 0;
+    assert_true(account_find("al", &member, &error));
+    lookups_left = failing_lookup;
+    lookup_has_failed = false;
+    bool decided = decide_protection(policy, &member, &protection, &error);
+    assert_int_equal(decided, !lookup_has_failed);
+    return decided && protection.tasks;
+}
+
+TEST(a_failed_lookup_never_costs_a_member_their_protection) {
+    static const char text[] = "[protect all]\nmembers = %staff\ntasks = 5\n";
+    struct policy policy = {0};
+    struct error error;
+    int failing_lookup = 1;
+    model.people[0].group = GROUPS - 1;
+    assert_true(conf_parse("policy", text, strlen(text), policy_take_line, &policy, &error));
+    while (!finds_protection(&policy, failing_lookup))
+        assert_in_range(++failing_lookup, 2, 10);
+    assert_true(failing_lookup > 2);
+    forget_policy(&policy);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_decision_is_the_models),
         cmocka_unit_test(a_failed_lookup_is_always_a_refusal),
+        cmocka_unit_test(a_failed_lookup_never_costs_a_member_their_protection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
