@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -319,3 +320,32 @@ def test_the_keeper_may_leave_sched_idle_where_root_can_allow_it():
     """Root may lack the capability here, so this looks for the attempt."""
     calls = with_failed_call(launch("--guard"))[1]
     assert calls.index(find(calls, "clone prlimit64")) < calls.index(find(calls, "clone setgroups"))
+
+
+def traced(member, *options):
+    argv = [ROOT, "exec", member, "probe", "", "", "--"]
+    return world.run(["strace", "-b", "execve", "-u", "chat", *options, *argv], "root")
+
+
+def test_each_wait_has_a_time_limit():
+    """Lookups, PAM, registering and syslog, and then none."""
+    trace = traced("alice", "--trace=alarm").stderr
+    assert re.findall(r"alarm\((\d+)\)", trace) == ["30", "30", "30", "5", "0"]
+
+
+def test_ctrl_c_cannot_keep_a_refusal_from_the_log():
+    trace = traced("stranger", "--trace=alarm,rt_sigprocmask").stderr
+    assert re.search(r"SIG_BLOCK, \[HUP INT QUIT TSTP\].*\nalarm\(5\)", trace), trace
+
+
+def test_a_run_that_cannot_be_registered_does_not_start():
+    result = traced("alice", "-o", "/dev/null", "--inject=getrandom:error=EIO")
+    assert (result.returncode, result.stdout) == (125, "") and "register" in result.stderr
+
+
+def test_a_protection_that_cannot_be_looked_up_refuses():
+    world.policy(world.POLICY + "[protect some]\nmembers = %design\n")
+    calls = with_failed_call(launch("--exec"))[1]
+    before_pam = calls[: calls.index(find(calls, "keyctl"))]
+    last = [call for call in before_pam if (call.name, call.path) == ("openat", "/etc/group")][-1]
+    assert_refused(with_failed_call(launch("--exec"), last, errno.EIO)[0], "design")

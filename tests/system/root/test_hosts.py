@@ -45,6 +45,11 @@ def test_what_usher_sets_is_not_lost_to_etc_environment(key):
     assert "${" not in before["PATH"] and "/home/alice/" in before["PATH"]
 
 
+def test_the_shell_is_the_members_own():
+    with edited("/etc/passwd", lambda text: text.replace(b"alice:/bin/bash", b"alice:/bin/dash")):
+        assert variables(probed(world.run(PROBE_RUN)))["SHELL"] == "/bin/dash"
+
+
 def nproc(conf, callers=9000):
     """The member's soft and hard limit, where root may not raise the caller's."""
     with edited("/etc/security/limits.conf", lambda _: conf.encode()):
