@@ -256,7 +256,7 @@ def test_init_gives_a_script_its_terminal_back():
 def test_signal_group_reaches_the_commands_children(options, child_status):
     # The child dies of TERM if it was sent one too, and otherwise of its parent's KILL.
     script = """trap 'kill -KILL $!; wait $!; exit $?' TERM
-        sh -c 'echo ready; exec sleep 1000' & mkfifo ~/never; read line <>~/never"""
+        sh -c 'echo ready; exec sleep 1000' & while :; do sleep 0.05; done"""
     init = world.spawn([ENTER, *options, "alice", "sh", "-c", script], user="root")
     assert init.stdout.readline() == "ready\n"
     init.terminate()
