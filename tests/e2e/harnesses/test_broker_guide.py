@@ -23,6 +23,7 @@ def test_from_a_key_to_a_budget():
     world.sh("usher install claude /usr/local/bin/claude")
     for step in ("accounts", "rule"):
         follow(step, recipes.README)
+    world.sh("useradd bob")  # whom every test's teardown expects
     brokering.prepare()
     follow("key", input=upstream.key + "\n")
     follow("config")
@@ -31,8 +32,9 @@ def test_from_a_key_to_a_budget():
     broker = world.spawn([brokering.PROGRAM], user=brokering.ACCOUNT)
     assert broker.stderr.readline() == "usher-broker: ready\n"
 
-    assert re.search(r"^ok\n.*\nalice .*\$", follow("first-turn", timeout=300), re.M)
+    shown = follow("first-turn", timeout=300)
+    assert re.search(r"^0 findings\nRESULT: .*\n.*\nalice +2 .*\$", shown, re.M), shown
     follow("protect")
-    assert world.sh(TURN, timeout=300) == "ok\n"
+    assert world.sh(TURN, timeout=300).startswith("RESULT: ")
     assert {request["headers"]["x-api-key"] for request in upstream.requests()} == {upstream.key}
     assert re.search(r"alice .*\$50", follow("budget"))

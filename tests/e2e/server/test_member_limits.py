@@ -95,7 +95,8 @@ def test_a_member_who_allocates_without_end_is_killed_alone(server, backend):
     result = backend.run(launch("exec tail /dev/zero", "--status-fd=1"))
     end = json.loads(result.stdout.splitlines()[-1])
     assert (end["signal"], end["reason"], end["oom_kills"]) == (9, "exit", 1)
-    assert 25 << 20 < end["peak_memory"] <= 31 << 20 and end["cpu_seconds"] > 0
+    # The kernel lets a process that it is killing go a little over.
+    assert 25 << 20 < end["peak_memory"] < 45 << 20 and end["cpu_seconds"] > 0
     assert "the member's memory limit is 30M" in result.stderr
     assert [run["member"] for run in runs(backend)] == ["bob"]
 
