@@ -23,13 +23,13 @@ class Browser:
         assert "error" not in answer, answer["error"]
         return answer.get("value")
 
-    def open(self, link, beside=None):
+    def open(self, link, beside=None, ready="#app, #shut-out"):
         """A tab that shares no storage with any other, or that of the tab `beside`."""
         number = next(self.numbers)
         tab = Tab(self, beside.profile if beside else number, number)
         self.tabs.append(tab)
         tab.call("goto", link)
-        tab.wait_for("#app, #shut-out")
+        tab.wait_for(ready)
         return tab
 
     def close_tabs(self):

@@ -257,7 +257,7 @@ def test_a_terminal_in_the_browser():
     server = world.spawn(script(TERMINAL_SERVER, "terminal.mjs"), stderr=None)
     browser = Browser()
     try:
-        tab = browser.open(f"http://127.0.0.1:{int(server.stdout.readline())}/")
+        tab = browser.open(f"http://127.0.0.1:{int(server.stdout.readline())}/", ready=".xterm")
         tab.wait_for(".xterm-rows >> text=alice@")
         enter("echo $(id -un):$(stty size)", "alice:31 101")
         tab.call("evaluate", "terminal.resize(90, 20)")
