@@ -38,6 +38,7 @@ def outcome():
     }
     left = sorted(Path("/home/m-ann").glob("*")) if erased() else []
     text = repr([*sorted(found.items()), left])
+    text = re.sub(r":!:\d+:", ":!:DAY:", text)  # in /etc/shadow; a test may run through midnight
     return re.sub(r"\b5999\d\b", "GID", re.sub(r"\b2000\d\b", "UID", text))
 
 
