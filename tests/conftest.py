@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("world", "stored", "enrolled")
 
 import world  # noqa: E402
+from upstream import MockUpstream  # noqa: E402
 
 outcomes = {}
 
@@ -59,5 +60,12 @@ def syslog(syslog_listener):
 @pytest.fixture(scope="session")
 def mock():
     server = world.MockModel()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="module")
+def upstream():
+    server = MockUpstream()
     yield server
     server.close()

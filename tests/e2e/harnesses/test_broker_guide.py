@@ -5,7 +5,6 @@ import re
 import brokering
 import recipes
 import world
-from upstream import MockUpstream
 
 GUIDE = world.SOURCE / "docs/broker.md"
 TURN = "echo 'Say hello' | sudo -u chat usher run -u alice claude -p"
@@ -17,8 +16,7 @@ def follow(name, page=GUIDE, **options):
     return result.stdout
 
 
-def test_from_a_key_to_a_budget():
-    upstream = MockUpstream()
+def test_from_a_key_to_a_budget(upstream):
     recipes.fresh_host()
     world.sh("usher install claude /usr/local/bin/claude")
     for step in ("accounts", "rule"):

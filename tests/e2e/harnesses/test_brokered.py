@@ -9,7 +9,7 @@ import pytest
 import brokering
 import recipes
 import world
-from upstream import KINDS, MockUpstream
+from upstream import KINDS
 from world import USHER, write
 
 # Each one's api, and the arguments of a headless turn up to the prompt.
@@ -28,13 +28,6 @@ QUIET = {
 KEYS = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "XAI_API_KEY", "GEMINI_API_KEY"]
 # The tool call of a turn. It stays until the test has looked at the run's memory.
 TOOL = "id -un >made; env >seen; touch waiting; until [ -e go ]; do sleep 0.05; done"
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    server = MockUpstream()
-    yield server
-    server.close()
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import pytest
 import brokering
 import checked
 import world
-from upstream import MockUpstream
 from world import ETC, PROBE, USHER, assert_refused, probed, usher, variables, write
 
 APIS = """
@@ -29,13 +28,6 @@ print(json.load(urllib.request.urlopen(call))["content"][0]["text"])
 ASK = ["client", "-c", "python3 /run/call.py"]
 LEFT = {"ANTHROPIC_API_KEY": "left-behind", "ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}
 OTHERS = {"OPENAI_API_KEY": "of-another-api"}
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    server = MockUpstream()
-    yield server
-    server.close()
 
 
 @pytest.fixture(autouse=True)
