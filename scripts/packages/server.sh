@@ -11,12 +11,12 @@ need_root
 packages=(
     # A server.
     systemd-sysv dbus libpam-systemd udev kmod linux-image-cloud-amd64 tiny-initramfs
-    iproute2 nftables procps sudo tzdata
+    acl iproute2 nftables procps quota sudo tzdata
     # What usher's packages depend on. The guest has no network to fetch it.
     libbrotli1 libcap-ng0 libjansson4 libnettle8 libseccomp2
     ca-certificates libcurl4 libmicrohttpd12 libsqlite3-0 libyajl2
     # What the tests use.
-    git keyutils netcat-openbsd python3-pexpect python3-pytest strace tini tmux vim-tiny
+    curl git keyutils netcat-openbsd openssl python3-pexpect python3-pytest strace tini tmux vim-tiny
 )
 release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 part=$folder.part
