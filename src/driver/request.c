@@ -41,6 +41,7 @@ bool request_parse(int argc, char **argv, struct request *request, struct error 
         .harness = args.harness,
         .run_id = args.run_id,
         .upstream = args.upstream,
+        .isolation = args.isolation,
         .report_fd = args.report_fd,
         .secrets_fd = args.secrets_fd,
         .channel_fd = args.channel_fd,

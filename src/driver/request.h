@@ -4,6 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/base/list.h"
 #include "lib/protocol/driver_options.h"
+#include "lib/protocol/isolation.h"
 
 enum action {
     ACTION_RUN,
@@ -20,6 +21,7 @@ struct request {
     enum action action;
     const char *harness;
     const char *run_id, *upstream; // from usher-root, the latter by [protect]; NULL for none
+    struct isolation isolation;    // what usher-root really gave
     int report_fd, secrets_fd, channel_fd, start_fd; // -1 for none
     bool replaces_syscalls; // the rule has deny_syscalls, if only an empty list
     struct list deny_syscalls;

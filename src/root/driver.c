@@ -32,6 +32,7 @@ bool driver_exec(const struct root_state *state, struct error *error) {
         .start_fd = state->keeper.start_pipe,
         .run_id = state->run,
         .upstream = request->mode->runs ? state->protection.broker : NULL,
+        .isolation = state->isolation,
         .replaces_syscalls = state->rule->deny_syscalls.is_set,
         .deny_syscalls = state->rule->deny_syscalls.words,
     };

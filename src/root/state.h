@@ -3,6 +3,7 @@
 
 #include "lib/keeper/keeper.h"
 #include "lib/policy/policy.h"
+#include "lib/protocol/isolation.h"
 #include "lib/runs/registry.h"
 #include "root/request.h"
 
@@ -14,10 +15,11 @@ struct root_state {
     struct account caller, member;
     const struct rule *rule;
     struct protection protection;
-    struct list passed;   // the part of `offered` that may pass
-    int secrets;          // the member's file, or -1
-    struct list from_pam; // the session's variables
-    int cgroup;           // the policy's, or -1
+    struct isolation isolation; // what the policy wants, and then what was given
+    struct list passed;         // the part of `offered` that may pass
+    int secrets;                // the member's file, or -1
+    struct list from_pam;       // the session's variables
+    int cgroup;                 // the policy's, or -1
     char run[RUN_ID_SIZE];
     struct list env; // the member's
     struct keeper keeper;

@@ -21,7 +21,8 @@ USHER = "/usr/bin/usher"
 ROOT = "/usr/libexec/usher/usher-root"
 DRIVER = "/usr/libexec/usher/usher-driver"
 KEEPER = "/usr/libexec/usher/usher-keeper"
-DRIVER_GETS_NOTHING = ["-1", "-1", "-1", "-1", "", "", "-1", "--"]  # its words after the harness
+# Its words after the harness.
+DRIVER_GETS_NOTHING = ["-1", "-1", "-1", "-1", "", "", "host", "0", "-1", "--"]
 PROBE = "/usr/local/bin/probe"
 ETC = Path("/etc/usher")
 CLAUDE = SOURCE / "tests/lib/node_modules/@anthropic-ai/claude-code-linux-x64/claude"

@@ -20,7 +20,10 @@ static inline void forget_rules(struct rule *first, struct section_reader *reade
         free(rule->protection.memory);
         free(rule->protection.cpu);
         free(rule->protection.tasks);
+        free(rule->protection.disk);
         free(rule->protection.broker);
+        free(rule->protection.network);
+        list_clear(&rule->protection.share.words);
         free(rule->place);
         free(rule->path);
         free(rule->enroll_group);
@@ -37,5 +40,6 @@ static inline void forget_policy(struct policy *policy) {
     forget_rules(policy->rules, &policy->allow_reader);
     forget_rules(policy->protects, &policy->protect_reader);
     list_clear(&policy->never);
+    list_clear(&policy->quota_on);
     free(policy->cgroup);
 }

@@ -42,6 +42,7 @@ enum {
     X(ERROR_PROVISION_FAILED, "provision-failed", EXIT_REFUSED)                                    \
     X(ERROR_CANNOT_CONFINE, "cannot-confine", EXIT_REFUSED)                                        \
     X(ERROR_CANNOT_GIVE, "cannot-give", EXIT_REFUSED)                                              \
+    X(ERROR_CANNOT_ISOLATE, "cannot-isolate", EXIT_REFUSED)                                        \
     X(ERROR_CANNOT_LIMIT, "cannot-limit", EXIT_REFUSED)                                            \
     X(ERROR_KEEPER_LOST, "keeper-lost", EXIT_REFUSED)                                              \
     X(ERROR_OUTPUT_FAILED, "output-failed", EXIT_REFUSED)                                          \

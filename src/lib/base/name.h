@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <strings.h>
 #include <sys/types.h>
 
 // Decimal digits and nothing else, below the (uid_t)-1 that the kernel reads as "no change".
@@ -21,4 +22,9 @@ size_t name_variable_length(const char *text);
 
 static inline bool name_is_variable(const char *name) {
     return *name && !name[name_variable_length(name)];
+}
+
+// Whether this value of `broker` in [protect] exempts its members, and so names no upstream.
+static inline bool upstream_is_none(const char *upstream) {
+    return upstream && strcasecmp(upstream, "none") == 0;
 }

@@ -47,6 +47,12 @@ long long amount_of_memory(const char *text) {
     return read_amount(text, bytes_in, LEAST_MEMORY, 1e18);
 }
 
+long long amount_of_disk(const char *text) {
+    if (text && strchr(text, '%'))
+        return AMOUNT_INVALID;
+    return amount_of_memory(text);
+}
+
 long long amount_of_cpu(const char *text) {
     return read_amount(text, microseconds_in, CGROUP_CPU_PERIOD_US / 100.0, 1e10);
 }

@@ -1,4 +1,4 @@
-// The values of `memory`, `cpu` and `tasks`, as systemd reads them and as people type them.
+// The values of `memory`, `cpu`, `tasks` and `disk`, as systemd reads them and as people type them.
 #pragma once
 
 #include <stdbool.h>
@@ -15,6 +15,13 @@ long long amount_of_memory(const char *text);
 long long amount_of_cpu(const char *text);
 
 long long amount_of_tasks(const char *text);
+
+// Bytes, as for memory, but never a percentage.
+long long amount_of_disk(const char *text);
+
+static inline bool amount_is_disk(const char *text) {
+    return amount_of_disk(text) != AMOUNT_INVALID;
+}
 
 static inline bool amount_is_memory(const char *text) {
     return amount_of_memory(text) != AMOUNT_INVALID;

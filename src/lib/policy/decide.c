@@ -164,7 +164,10 @@ static void fill_in(struct protection *found, const struct protection *next) {
     found->memory = found->memory ? found->memory : next->memory;
     found->cpu = found->cpu ? found->cpu : next->cpu;
     found->tasks = found->tasks ? found->tasks : next->tasks;
+    found->disk = found->disk ? found->disk : next->disk;
     found->broker = found->broker ? found->broker : next->broker;
+    found->network = found->network ? found->network : next->network;
+    found->share = found->share.is_set ? found->share : next->share;
 }
 
 // Limits go by uid, so a second name for the member must not be a way round them.
@@ -183,4 +186,29 @@ bool decide_protection(const struct policy *policy, struct account *member,
             fill_in(protection, &next->protection);
     }
     return true;
+}
+
+static bool shares(const struct protection *protection, const char *what) {
+    const struct list *words = &protection->share.words;
+    for (size_t i = 0; i < words->count; i++)
+        if (strcasecmp(words->items[i], what) == 0)
+            return true;
+    return false;
+}
+
+static enum network network_of(const struct protection *protection) {
+    if (protection->network)
+        return network_by_name(protection->network);
+    // Without a broker, a network of their own would cut the member off.
+    bool is_brokered = protection->broker && !upstream_is_none(protection->broker);
+    return is_brokered ? NETWORK_OPEN : NETWORK_HOST;
+}
+
+struct isolation decide_isolation(const struct protection *protection) {
+    return (struct isolation){
+        .network = network_of(protection),
+        .network_is_asked = protection->network != NULL,
+        .hides_processes = !shares(protection, "processes"),
+        .has_own_tmp = !shares(protection, "tmp"),
+    };
 }

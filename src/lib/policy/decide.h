@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/policy/policy.h"
+#include "lib/protocol/isolation.h"
 
 // What a rule must fit. Any field but the first may be NULL, and then asks for nothing.
 struct rule_query {
@@ -47,3 +48,6 @@ MUST_CHECK bool decide_rule(const struct policy *policy, struct account *caller,
 // From every [protect] section that names the member, the first value of each key.
 MUST_CHECK bool decide_protection(const struct policy *policy, struct account *member,
                                   struct protection *protection, struct error *error);
+
+// What those keys, and the defaults, want for the member.
+struct isolation decide_isolation(const struct protection *protection);

@@ -6,13 +6,14 @@
 #include "lib/base/text.h"
 #include "lib/policy/amounts.h"
 #include "lib/policy/policy.h"
+#include "lib/protocol/isolation.h"
 
 // A key of words may be repeated, and each word is checked. Any other is set once, and checked
 // whole.
 enum type {
     WORDS,          // a struct list
     SOME_WORDS,     // the same, and a line without any is refused
-    OPTIONAL_WORDS, // a struct policy_words; its words are not checked
+    OPTIONAL_WORDS, // a struct policy_words
     TEXT,           // a char *
     DECIMAL,        // a struct policy_number
     OCTAL,          // the same
@@ -44,6 +45,18 @@ static bool is_cgroup(const char *text) {
     return *text == '/' && !strstr(text, "/..") && !strpbrk(text, " \t*?[");
 }
 
+static bool is_absolute(const char *word) {
+    return *word == '/';
+}
+
+static bool is_network(const char *text) {
+    return network_by_name(text) != NETWORK_UNKNOWN;
+}
+
+static bool is_shareable(const char *word) {
+    return !strcasecmp(word, "processes") || !strcasecmp(word, "tmp") || !strcasecmp(word, "none");
+}
+
 #define TOP(field) SECTION_TOP, offsetof(struct policy, field)
 #define ALLOW(field) SECTION_ALLOW, offsetof(struct rule, field)
 #define PROTECT(field) SECTION_PROTECT, offsetof(struct rule, field)
@@ -59,11 +72,17 @@ static const struct key {
     {"min_uid", TOP(min_uid), DECIMAL, is_id, "a plain number; write one such as 1000"},
     {"never", TOP(never), WORDS, is_account_or_group, "accounts and %groups"},
     {"cgroup", TOP(cgroup), TEXT, is_cgroup, "a cgroup; write /usher.slice/usher-runs.service"},
+    {"quota_on", TOP(quota_on), SOME_WORDS, is_absolute, "absolute paths, such as /home"},
     {"members", PROTECT(members), WORDS, is_account_or_group, "accounts and %groups"},
     {"memory", PROTECT(protection.memory), TEXT, amount_is_memory,
      "a size of 1M or more; write one such as 512M, 4G or 1.5 GB"},
     {"cpu", PROTECT(protection.cpu), TEXT, amount_is_cpu, "1% or more; write 200% for two CPUs"},
     {"tasks", PROTECT(protection.tasks), TEXT, amount_is_tasks, "a count; write one such as 2000"},
+    {"disk", PROTECT(protection.disk), TEXT, amount_is_disk,
+     "a size of 1M or more; write one such as 500M or 20G"},
+    {"network", PROTECT(protection.network), TEXT, is_network,
+     "a kind of network; write listed, open or host"},
+    {"share", PROTECT(protection.share), OPTIONAL_WORDS, is_shareable, "processes, tmp or none"},
     {"broker", PROTECT(protection.broker), TEXT, name_is_harness, "the name of an [upstream]"},
     {"callers", ALLOW(callers), WORDS, is_account_or_group, "accounts and %groups"},
     {"members", ALLOW(members), WORDS, is_account_or_group, "accounts and %groups"},
@@ -100,6 +119,8 @@ static bool take_value(const struct key *key, void *field, const struct conf_lin
     if (key->type == OPTIONAL_WORDS) {
         struct policy_words *optional = field;
         optional->is_set = true;
+        if (key->is_valid)
+            return conf_take_words(&optional->words, line, key->is_valid, key->expected, error);
         list_add_all(&optional->words, line->words.items);
         return true;
     }

@@ -24,8 +24,10 @@ struct policy_words {
 
 // What follows a member, whoever calls. Each is as it was written, or NULL: see amounts.h.
 struct protection {
-    char *memory, *cpu, *tasks;
+    char *memory, *cpu, *tasks, *disk;
     char *broker; // an upstream's name
+    char *network;
+    struct policy_words share;
 };
 
 // An [allow] section, or a [protect] section, which uses only `members` and `protection`.
@@ -56,6 +58,7 @@ struct policy {
     struct policy_number min_uid;
     struct list never;
     char *cgroup;                  // below PATH_CGROUPS; NULL for none
+    struct list quota_on;          // absolute paths
     struct rule *rules, *protects; // each in order
     struct section_reader allow_reader, protect_reader;
     struct section_reader *reading; // whose last section the next key belongs to; NULL for none

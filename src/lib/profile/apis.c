@@ -40,7 +40,3 @@ char *api_fill_in(const char *text, const char *url, const char *token) {
 bool api_uses_token(const char *text) {
     return strstr(text, TOKEN_MARK) != NULL;
 }
-
-bool upstream_is_none(const char *upstream) {
-    return upstream && strcasecmp(upstream, "none") == 0;
-}

@@ -1,6 +1,8 @@
 // The model apis that the broker serves, as a profile and a run's environment know them.
 #pragma once
 
+#include "lib/base/name.h"
+
 #include <stdbool.h>
 
 #define API_NAMES "anthropic, openai or gemini"
@@ -13,6 +15,3 @@ const char *const *api_variables(const char *api);
 char *api_fill_in(const char *text, const char *url, const char *token);
 
 bool api_uses_token(const char *text);
-
-// Whether this value of `broker` in [protect] exempts its members, and so names no upstream.
-bool upstream_is_none(const char *upstream);

@@ -14,6 +14,8 @@ enum {
     START_FD,
     RUN_ID,
     UPSTREAM,
+    NETWORK,
+    ISOLATION,
     SYSCALL_COUNT,
     FIRST_SYSCALL,
 };
@@ -21,6 +23,20 @@ enum {
 static bool read_descriptor(const char *word, int *fd) {
     *fd = descriptor_parse(word);
     return *fd >= 0 || text_is(word, "-1");
+}
+
+static bool read_isolation(char **argv, struct isolation *isolation) {
+    id_t bits;
+    if (!name_to_id(argv[ISOLATION], &bits))
+        return false;
+    *isolation = (struct isolation){
+        .network = network_by_name(argv[NETWORK]),
+        .network_is_asked = bits & ISOLATION_ASKED,
+        .hides_processes = bits & ISOLATION_PROCESSES,
+        .has_own_tmp = bits & ISOLATION_TMP,
+        .gave_way = bits & ISOLATION_GAVE_WAY,
+    };
+    return isolation->network != NETWORK_UNKNOWN;
 }
 
 static char **read_syscalls(int argc, char **argv, struct driver_args *args) {
@@ -49,6 +65,8 @@ char **driver_args_read(int argc, char **argv, struct driver_args *args) {
     if (!args->is_member && !text_is(argv[ROLE], "owner"))
         return NULL;
     if (!name_is_harness(argv[HARNESS]))
+        return NULL;
+    if (!read_isolation(argv, &args->isolation))
         return NULL;
     args->action = argv[ACTION];
     args->harness = argv[HARNESS];
