@@ -49,6 +49,7 @@ include src/driver/harden.am
 include src/driver/files/Makemodule.am
 include src/driver/handed/Makemodule.am
 include src/driver/home/Makemodule.am
+include src/driver/project/Makemodule.am
 include src/driver/tmp/Makemodule.am
 include src/usher/Makemodule.am
 include src/usher/run/Makemodule.am

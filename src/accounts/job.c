@@ -26,7 +26,7 @@ bool job_reach_member(struct job *job, const char *rule, struct error *error) {
 }
 
 bool job_check_not_erased(const struct job *job, struct error *error) {
-    if (job->suspension.state == ROSTER_ERASED)
+    if (job->suspension.state >= ROSTER_ERASING)
         return error_set(error, ERROR_ACCOUNT_ERASED,
                          "%s was erased, which is final; add a member of another name", job->name);
     return true;

@@ -5,13 +5,11 @@
 #include "lib/policy/manage.h"
 #include "lib/policy/roster.h"
 
-// One name for every draft, so that a kill leaves at most one, which the next command deletes.
-#define SECRETS_DRAFT PATH_SECRETS "/.draft"
-
 struct job {
     const char *name;           // the member, as the caller wrote it
     const char *project;        // or empty
     const char *const *actions; // a rule must have one of these
+    const char *part;           // of the member's secrets; NULL for all
     char *secrets;
     size_t secrets_size;
 
@@ -24,7 +22,7 @@ struct job {
     struct roster_record suspension; // of the member
     bool member_is_ushers;
     bool has_half_made_account, has_half_made_group; // from an `add` that was cut short
-    bool existed;                                    // an `add` found its work done
+    bool existed;                                    // the command found its work done
 };
 
 // A step of a command. Those named _check change nothing.
@@ -38,10 +36,15 @@ MUST_CHECK bool job_reach_member(struct job *job, const char *rule, struct error
 
 MUST_CHECK bool job_check_not_erased(const struct job *job, struct error *error);
 
-// The steps, by file: member_add.c, suspend.c, erase.c, secrets.c, project.c and list.c.
+// The steps, by file: member_add.c, suspend.c, erase.c, secrets.c, project.c, project_folder.c,
+// as_member.c and list.c.
 job_step member_add_check, member_add;
 job_step suspend_check, suspend, resume_check, resume;
-job_step erase_check, erase, erase_home;
-job_step secrets_receive, secrets_check, secrets_replace;
+job_step erase_check, erase, erase_finish;
+job_step secrets_receive, secrets_check, secrets_check_room, secrets_replace, secrets_clear;
 job_step project_add_check, project_add, grant_check, grant, revoke_check, revoke_grant;
+job_step repair_check, repair, share_check;
+job_step project_erase_check, project_erase, empty_check, project_erase_finish;
+job_step as_member_delete_copies, as_member_empty_home;
+job_step as_member_share_project, as_member_empty_project;
 job_step list_members, list_projects;

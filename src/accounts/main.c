@@ -6,6 +6,7 @@
 #include "lib/base/name.h"
 #include "lib/base/text.h"
 #include "lib/config/env_file.h"
+#include "lib/config/secret_files.h"
 #include "lib/protocol/audit.h"
 #include "lib/protocol/protocol.h"
 #include "lib/protocol/report.h"
@@ -22,14 +23,21 @@ static const struct command {
     job_step *before_lock, *check, *change, *after_lock; // each may be NULL
 } commands[] = {
     {"member-add", {"enroll"}, NULL, member_add_check, member_add, NULL},
-    {"member-suspend", {"suspend"}, NULL, suspend_check, suspend, NULL},
+    {"member-suspend", {"suspend"}, NULL, suspend_check, suspend, as_member_delete_copies},
     {"member-resume", {"suspend"}, NULL, resume_check, resume, NULL},
-    {"member-erase", {"enroll"}, NULL, erase_check, erase, erase_home},
-    {"member-secrets", {"secrets"}, secrets_receive, secrets_check, secrets_replace, NULL},
+    {"member-erase", {"enroll"}, NULL, erase_check, erase, as_member_empty_home},
+    {"member-erased", {"enroll"}, NULL, erase_check, erase_finish, NULL},
+    {"member-secrets", {"secrets"}, secrets_receive, secrets_check_room, secrets_replace, NULL},
+    {"member-clear", {"secrets"}, NULL, secrets_check, secrets_clear, NULL},
     {"member-list", {"enroll", "suspend", "secrets"}, NULL, NULL, NULL, list_members},
     {"project-add", {"projects"}, NULL, project_add_check, project_add, NULL},
     {"project-grant", {"projects"}, NULL, grant_check, grant, NULL},
     {"project-revoke", {"projects"}, NULL, revoke_check, revoke_grant, NULL},
+    {"project-repair", {"projects"}, NULL, repair_check, repair, list_members},
+    {"project-share", {"projects"}, NULL, share_check, NULL, as_member_share_project},
+    {"project-erase", {"projects"}, NULL, project_erase_check, project_erase, list_members},
+    {"project-empty", {"projects"}, NULL, empty_check, NULL, as_member_empty_project},
+    {"project-erased", {"projects"}, NULL, project_erase_check, project_erase_finish, NULL},
     {"project-list", {"projects"}, NULL, NULL, NULL, list_projects},
 };
 
@@ -55,6 +63,8 @@ static void log_verdict(const char *verdict, bool is_yes) {
     audit_add(&line, "action", command->name);
     audit_add(&line, "project", job.project);
     audit_add(&line, "rule", job.rule ? job.rule->name : NULL);
+    if (job.part)
+        audit_add(&line, "part", job.part);
     alarm(CALLER_SECONDS);
     audit_write(&line);
 }
@@ -77,19 +87,29 @@ static bool misused(void) {
     return error_set(&error, ERROR_USAGE, "usher-accounts is a part of usher; see usher --help");
 }
 
+static bool parse_size_and_part(char *operand) {
+    id_t size;
+    if (!name_to_id(strsep(&operand, " "), &size) || size > ENV_FILE_MAX_SIZE)
+        return misused();
+    job.secrets_size = size;
+    job.part = operand ? operand : SECRETS_DEFAULT_PART;
+    return true;
+}
+
 static bool parse(int argc, char **argv) {
-    id_t size = 0;
     for (size_t i = 0; argc == ACCOUNTS_ARGS && i < COUNT(commands); i++)
         if (text_is(argv[4], commands[i].name))
             command = &commands[i];
     if (!command || getuid() != 0 || !name_to_id(argv[1], &job.caller.uid))
         return misused();
+    char *operand = argv[5];
     job.name = argv[2];
-    job.project = text_starts(command->name, "project-") ? argv[5] : "";
+    job.project = text_starts(command->name, "project-") ? operand : "";
     job.actions = command->actions;
-    if (command->before_lock && (!name_to_id(argv[5], &size) || size > ENV_FILE_MAX_SIZE))
-        return misused();
-    job.secrets_size = size;
+    if (command->change == secrets_clear && *operand)
+        job.part = operand;
+    if (command->change == secrets_replace)
+        return parse_size_and_part(operand);
     return true;
 }
 
@@ -123,7 +143,7 @@ int main(int argc, char **argv) {
     close(lock);
 
     must(run_step(command->after_lock, WORK_SECONDS));
-    if (job.existed && !report(RECORD_EXISTED, ""))
+    if (job.existed && !report(RECORD_EXISTED, roster_state_name(job.suspension.state)))
         return EXIT_REFUSED;
     return EXIT_SUCCESS;
 }

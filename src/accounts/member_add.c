@@ -3,6 +3,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
+#include "lib/config/secret_files.h"
 #include "lib/config/trust.h"
 #include "lib/identity/tools.h"
 
@@ -54,14 +55,17 @@ static bool check_in_no_group(const struct job *job, struct error *error) {
 }
 
 static bool check_name_is_free(struct job *job, struct error *error) {
-    AUTO_FREE char *secrets = text_format(PATH_SECRETS "/%s.env", job->name);
+    AUTO_FREE char *secrets = secret_files_part(job->name, SECRETS_DEFAULT_PART);
+    AUTO_FREE char *parts = secret_files_folder(job->name);
     enum roster_maker group = roster_group_maker(job->name, &job->made, error);
     job->has_half_made_group = group == MAKER_USHER;
     if (!add_check_maker(group, job->has_half_made_account, job->name, error))
         return false;
     if (job->has_half_made_account)
         return true;
-    if (!check_in_no_group(job, error) || !add_check_absent(secrets, job->name, error))
+    if (!check_in_no_group(job, error))
+        return false;
+    if (!add_check_absent(secrets, job->name, error) || !add_check_absent(parts, job->name, error))
         return false;
     return check_home_is_free(job, error);
 }

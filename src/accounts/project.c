@@ -9,21 +9,9 @@
 #include "lib/identity/tools.h"
 #include "lib/policy/ways_to_root.h"
 
-#include <sys/stat.h>
-#include <sys/xattr.h>
-
-#define DEFAULT_ACL "system.posix_acl_default"
-
 // Downwards, because groupadd counts upwards: so no group that an admin makes later has the gid
 // in a record.
 static const struct id_range gids = {59999, 50000};
-
-// As the kernel takes an ACL: version 2, then user::rwx, group::rwx and other::---. Below a folder
-// with a default ACL, the umask does not count.
-static const char shared_acl[] = "\2\0\0\0"
-                                 "\1\0\7\0\377\377\377\377"
-                                 "\4\0\7\0\377\377\377\377"
-                                 "\40\0\0\0\377\377\377\377";
 
 bool project_add_check(struct job *job, struct error *error) {
     const struct rule_query query = {.new_project = job->project};
@@ -35,7 +23,7 @@ bool project_add_check(struct job *job, struct error *error) {
     enum roster_maker group = roster_group_maker(job->project, &job->made, error);
     if (!add_check_maker(group, true, job->project, error))
         return false;
-    if (job->existed && group != MAKER_USHER)
+    if (job->made.state >= ROSTER_ERASING || (job->existed && group != MAKER_USHER))
         return add_refuse(job->project, error);
     if (job->existed)
         return true;
@@ -51,21 +39,6 @@ bool project_add_check(struct job *job, struct error *error) {
     return add_check_absent(job->folder, job->project, error);
 }
 
-// The folder stays root's, so that no member can open it to others.
-static bool make_folder(const struct job *job, struct error *error) {
-    AUTO_FREE char *link = text_format(PATH_PROJECT_LINKS "/%lld", job->made.number);
-    if (mkdir(job->rule->project_root, 0755) != 0 && errno != EEXIST)
-        return error_cannot(error, "make", job->rule->project_root);
-    if (mkdir(job->folder, 0700) != 0 || chown(job->folder, 0, (gid_t)job->made.number) != 0)
-        return error_cannot(error, "make", job->folder);
-    if (setxattr(job->folder, DEFAULT_ACL, shared_acl, sizeof shared_acl - 1, 0) != 0)
-        return error_cannot(error, "set a default ACL on", job->folder);
-    unlink(link);
-    if (chmod(job->folder, S_ISGID | 0770) != 0 || symlink(job->folder, link) != 0)
-        return error_cannot(error, "share", job->folder);
-    return true;
-}
-
 bool project_add(struct job *job, struct error *error) {
     if (job->existed)
         return true;
@@ -77,7 +50,7 @@ bool project_add(struct job *job, struct error *error) {
     if (!roster_begin(PATH_MADE_PROJECTS, job->project, job->rule->name, gids, &job->made, error))
         return false;
     AUTO_FREE char *gid = text_format("--gid=%lld", job->made.number);
-    if (!tools_run(error, GROUPADD, gid, job->project) || !make_folder(job, error))
+    if (!tools_run(error, GROUPADD, gid, job->project) || !project_make_folder(job, error))
         return false;
     job->made.state = ROSTER_MADE;
     return roster_write(PATH_MADE_PROJECTS, job->project, &job->made, error);
@@ -90,11 +63,11 @@ static enum answer is_project(const char *name, struct roster_record *made, stru
     enum roster_maker group = roster_group_maker(name, made, error);
     if (group == MAKER_UNKNOWN)
         return LOOKUP_FAILED;
-    bool is_ushers = group == MAKER_USHER && made->state == ROSTER_MADE;
+    bool is_ushers = group == MAKER_USHER && made->state != ROSTER_UNFINISHED;
     return is_ushers ? YES : NO;
 }
 
-bool revoke_check(struct job *job, struct error *error) {
+bool project_find(struct job *job, bool may_be_erased, struct error *error) {
     if (!enrolment_check_name(job->project, error))
         return false;
     enum answer is_callers = is_project(job->project, &job->made, error);
@@ -105,12 +78,24 @@ bool revoke_check(struct job *job, struct error *error) {
                          "your rules made no project %s; see usher project list", job->project);
     if (is_callers == LOOKUP_FAILED)
         return false;
+    if (job->made.state != ROSTER_MADE && !may_be_erased)
+        return error_set(error, ERROR_NO_SUCH_PROJECT,
+                         "%s was erased, which is final; add a project of another name",
+                         job->project);
+    return true;
+}
+
+bool revoke_check(struct job *job, struct error *error) {
+    if (!project_find(job, true, error))
+        return false;
     return job_reach_member(job, job->made.rule, error);
 }
 
 bool grant_check(struct job *job, struct error *error) {
     AUTO_LIST struct list to_root = {0};
-    if (!revoke_check(job, error) || !job_check_not_erased(job, error))
+    if (!project_find(job, false, error) || !job_reach_member(job, job->made.rule, error))
+        return false;
+    if (!job_check_not_erased(job, error))
         return false;
     if (strchr(job->member.name, ','))
         return error_set(error, ERROR_BAD_NAME, "no group can list a name with a comma; rename it");

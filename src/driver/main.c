@@ -11,7 +11,9 @@
 #include "driver/home/empty.h"
 #include "driver/home/home.h"
 #include "driver/member_env.h"
+#include "driver/member_secrets.h"
 #include "driver/needs.h"
+#include "driver/project/walk.h"
 #include "driver/projects.h"
 #include "driver/registration.h"
 #include "driver/task_limit.h"
@@ -20,7 +22,6 @@
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
 #include "lib/base/text.h"
-#include "lib/config/env_file.h"
 #include "lib/policy/driver_values.h"
 #include "lib/protocol/report.h"
 #include "lib/protocol/secrets.h"
@@ -55,13 +56,6 @@ static bool resolve_writable(struct list *paths, const struct facts *facts, stru
         paths->items[i] = real;
     }
     return true;
-}
-
-static bool read_secrets(int fd, struct facts *facts, struct error *error) {
-    if (fd < 0)
-        return true;
-    AUTO_FREE char *file = text_format(PATH_SECRETS "/%s.env", facts->user);
-    return env_file_read(file, fd, &facts->secrets, error);
 }
 
 static bool enter_cwd(const char *cwd, const struct facts *facts, struct error *error) {
@@ -100,7 +94,7 @@ static bool receive_handing(struct driver_state *it, struct error *error) {
 // Changes nothing, so that a run which is refused here leaves no trace.
 static bool make_plan(struct driver_state *it, struct error *error) {
     AUTO_FREE char *program = NULL;
-    if (!read_secrets(it->request.secrets_fd, &it->facts, error))
+    if (!member_secrets_read(it->request.secrets_fd, &it->facts.secrets, error))
         return false;
     if (!receive_handing(it, error))
         return false;
@@ -223,6 +217,10 @@ static bool drive(struct driver_state *it, struct error *error) {
         return false;
     if (it->request.action == ACTION_ERASE)
         return empty_home(getenv("HOME"), error);
+    if (it->request.action == ACTION_SHARE_PROJECT)
+        return walk_share_project(it->request.args[0], error);
+    if (it->request.action == ACTION_EMPTY_PROJECT)
+        return walk_empty_project(it->request.args[0], error);
     facts_gather(it->request.is_member, &it->facts);
     if (it->request.action == ACTION_FILES)
         return files(it, error);

@@ -23,6 +23,8 @@ static bool take_action(const char *word, enum action *action) {
                                         [ACTION_PROVISION] = "provision",
                                         [ACTION_VERIFY] = "verify",
                                         [ACTION_ERASE] = "erase",
+                                        [ACTION_SHARE_PROJECT] = "share-project",
+                                        [ACTION_EMPTY_PROJECT] = "empty-project",
                                         [ACTION_FILES] = "files"};
     for (enum action each = 0; each < COUNT(names); each++) {
         if (text_is(word, names[each])) {

@@ -3,22 +3,12 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/paths.h"
 #include "lib/base/process.h"
-#include "lib/config/trust.h"
 #include "lib/protocol/driver_args.h"
 #include "lib/protocol/protocol.h"
 
 #include <sys/stat.h>
 
 #define WAY_OUT "check the member's nproc, the arguments' size and the installation"
-
-bool driver_check(struct error *error) {
-    struct stat status;
-    if (!trust_path(PATH_DRIVER, NULL, error))
-        return false;
-    if (stat(PATH_DRIVER, &status) != 0 || status.st_mode & (S_IRGRP | S_IROTH))
-        return conf_refuse(error, "members could trace " PATH_DRIVER "; as root, chmod 711 it");
-    return true;
-}
 
 bool driver_exec(const struct root_state *state, struct error *error) {
     const struct request *request = &state->request;

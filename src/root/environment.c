@@ -2,14 +2,18 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
+#include "lib/base/io.h"
 #include "lib/base/name.h"
-#include "lib/base/paths.h"
 #include "lib/base/text.h"
+#include "lib/config/env_file.h"
+#include "lib/config/secret_files.h"
 #include "lib/config/trust.h"
 #include "lib/profile/profile_file.h"
 #include "lib/protocol/protocol.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #define MAX_PASSED 1000
@@ -87,18 +91,41 @@ void environment_build(const struct account *member, const struct rule *rule,
         list_take(env, text_format(FROM_PAM "%s", from_pam->items[i]));
 }
 
-bool environment_open_secrets(const struct account *member, int *fd, struct error *error) {
-    AUTO_FREE char *file = text_format(PATH_SECRETS "/%s.env", member->name);
+// From file to file, so that it is never in root's memory. A part that was cleared just now is
+// none.
+static bool append_secrets(const char *file, int joined, struct error *error) {
     struct stat status;
     bool exists;
     if (!trust_path(file, &exists, error))
         return false;
-    if (!exists)
+    AUTO_CLOSE int fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 && errno == ENOENT)
         return true;
-    *fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (*fd < 0 || fstat(*fd, &status) != 0)
+    if (fd < 0 || fstat(fd, &status) != 0)
         return conf_refuse(error, "cannot open %s: %m; repair it", file);
     if (!S_ISREG(status.st_mode) || status.st_mode & (S_IRWXG | S_IRWXO))
         return conf_refuse(error, "%s is not a file for root alone; chmod 600 it", file);
+    if (status.st_size > ENV_FILE_MAX_SIZE)
+        return error_set(error, ERROR_BAD_ENV_FILE, "%s is over 1 MiB; make it smaller", file);
+    size_t size = (size_t)status.st_size;
+    AUTO_FREE char *head = text_format("%zu %s", size, file);
+    if (!write_all(joined, head, strlen(head) + 1) ||
+        sendfile(joined, fd, NULL, size) != status.st_size)
+        return error_cannot(error, "copy", file);
+    return true;
+}
+
+bool environment_open_secrets(const struct account *member, int *fd, struct error *error) {
+    AUTO_LIST struct list files = {0};
+    if (!secret_files_list(member->name, &files, error))
+        return false;
+    if (files.count == 0)
+        return true;
+    *fd = memfd_create("secrets", 0);
+    if (*fd < 0)
+        return error_cannot(error, "copy", "the member's secrets");
+    for (size_t i = 0; i < files.count; i++)
+        if (!append_secrets(files.items[i], *fd, error))
+            return false;
     return true;
 }

@@ -21,6 +21,7 @@ MUST_CHECK bool environment_filter(const struct list *offered, const struct requ
 void environment_build(const struct account *member, const struct rule *rule,
                        const struct list *from_pam, const struct list *passed, struct list *env);
 
-// Opens the member's secrets, unread, for the driver. Leaves `fd` alone if there are none.
+// Joins the parts of the member's secrets, unread, for the driver. Leaves `fd` alone if there are
+// none. secret_files.h has the form.
 MUST_CHECK bool environment_open_secrets(const struct account *member, int *fd,
                                          struct error *error);

@@ -140,7 +140,7 @@ int main(int argc, char **argv) {
         allow(environment_open_secrets(&it.member, &it.secrets, &error));
     }
     environment_wipe(&it.offered);
-    allow(driver_check(&error));
+    allow(trust_driver(&error));
     if (mode->guarded)
         allow(trust_path(PATH_KEEPER, NULL, &error));
 

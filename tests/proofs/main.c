@@ -173,7 +173,7 @@ bool limits_settle(struct error *e) { return step(); }
 bool decide_protection(const struct policy *policy, struct account *member, struct protection *p,
                        struct error *e) { return step(); }
 bool environment_open_secrets(const struct account *a, int *fd, struct error *e) { return step(); }
-bool driver_check(struct error *e) { return step(); }
+bool trust_driver(struct error *e) { return step(); }
 bool cgroups_move_keeper(const struct root_state *state, struct error *e) { return step(); }
 bool cgroups_prepare(struct root_state *state, struct error *e) { return step(); }
 bool registry_open(int *registry, struct error *e) { return step(); }

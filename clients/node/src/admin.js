@@ -8,7 +8,7 @@ import { asEnvFile, ignore, notStarted } from "./process.js";
  * @typedef {object} Member
  * @property {string} member
  * @property {number} uid
- * @property {"active" | "suspended" | "suspended-by-root" | "erased" | "unfinished"} state
+ * @property {"active" | "suspended" | "suspended-by-root" | "erasing" | "erased" | "unfinished"} state
  * @property {string} home
  * @property {string | null} rule
  */
@@ -17,6 +17,7 @@ import { asEnvFile, ignore, notStarted } from "./process.js";
  * @typedef {object} Project
  * @property {string} project
  * @property {number} gid
+ * @property {"active" | "erasing"} state
  * @property {string} folder
  * @property {string} rule
  * @property {string[]} members
@@ -70,10 +71,13 @@ import { asEnvFile, ignore, notStarted } from "./process.js";
  * @property {string} renews
  */
 
+// git drops < and >, and refuses a name that has nothing but spaces and punctuation.
+const GIT_IDENTITY = /^(?=.*[^ .,:;"'\\])[^<>\p{Cc}]+$/su;
+
 export const members = {
   /** @type {() => Promise<Member[]>} */
   list: async () => (await ask(["member", "list"])).members,
-  /** @type {(member: string) => Promise<"added" | "exists">} */
+  /** @type {(member: string) => Promise<"added" | "exists" | "suspended">} */
   add: (member) => change(["member", "add"], [member]),
   /** @type {(member: string) => Promise<"suspended">} */
   suspend: (member) => change(["member", "suspend"], [member]),
@@ -81,8 +85,49 @@ export const members = {
   resume: (member) => change(["member", "resume"], [member]),
   /** @type {(member: string) => Promise<"erased">} */
   erase: (member) => change(["member", "erase"], [member]),
-  /** @type {(member: string, secrets: Record<string, string>) => Promise<"replaced">} */
-  setSecrets: async (member, secrets) => change(["member", "secrets"], [member], asEnvFile(secrets)),
+
+  /**
+   * Replaces one part of the member's secrets, and leaves the others. No secrets clear the part.
+   * @param {string} member
+   * @param {Record<string, string>} secrets
+   * @param {{part?: string}} [which]
+   * @returns {Promise<"replaced">}
+   */
+  async setSecrets(member, secrets, which = {}) {
+    checkChoices(which, ["part"]);
+    const { part = "default" } = which;
+    const input = asEnvFile(secrets);
+    const command = ["member", "secrets", `--part=${part}`, ...(input ? [] : ["--clear"])];
+    await change(command, [member], input);
+    return "replaced";
+  },
+
+  /**
+   * Removes one part, or every part if you name none.
+   * @param {string} member
+   * @param {{part?: string}} [which]
+   * @returns {Promise<"cleared">}
+   */
+  async clearSecrets(member, which = {}) {
+    checkChoices(which, ["part"]);
+    return change(["member", "secrets", "--clear", ...flags(which)], [member]);
+  },
+
+  /**
+   * Says who makes the member's commits, in the part "git" of their secrets.
+   * @param {string} member
+   * @param {{name: string, email: string}} identity
+   */
+  async setGitIdentity(member, { name, email }) {
+    for (const text of [name, email]) {
+      if (typeof text !== "string" || !GIT_IDENTITY.test(text)) {
+        throw new UsherError("usage", "git cannot use that name or e-mail; give one line, no < or >");
+      }
+    }
+    const author = { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email };
+    const committer = { GIT_COMMITTER_NAME: name, GIT_COMMITTER_EMAIL: email };
+    return members.setSecrets(member, { ...author, ...committer }, { part: "git" });
+  },
 };
 
 export const projects = {
@@ -92,8 +137,30 @@ export const projects = {
   add: (project) => change(["project", "add"], [project]),
   /** @type {(project: string, member: string) => Promise<"granted">} */
   grant: (project, member) => change(["project", "grant"], [project, member]),
-  /** @type {(project: string, member: string) => Promise<"revoked">} */
-  revoke: (project, member) => change(["project", "revoke"], [project, member]),
+  /** @type {(project: string) => Promise<"erased">} */
+  erase: (project) => change(["project", "erase"], [project]),
+
+  /**
+   * Also ends your runs of that member, since they would keep their access.
+   * @param {string} project
+   * @param {string} member
+   * @param {{keepRuns?: boolean}} [options]
+   * @returns {Promise<"revoked">}
+   */
+  async revoke(project, member, { keepRuns, ...others } = {}) {
+    checkChoices(others, []);
+    return change(["project", "revoke", ...(keepRuns ? ["--keep-runs"] : [])], [project, member]);
+  },
+
+  /**
+   * Shares what was copied, moved or unpacked into the project.
+   * @param {string} project
+   * @returns {Promise<{skipped: string[]}>}  The paths that are still not shared.
+   */
+  async repair(project) {
+    const { skipped } = await resultOf(["project", "repair"], [project]);
+    return { skipped };
+  },
 };
 
 export const runs = {
@@ -202,10 +269,19 @@ function flags(values) {
  * @param {string} [input]
  */
 async function change(command, names, input) {
+  return (await resultOf(command, names, input)).state;
+}
+
+/**
+ * @param {string[]} command
+ * @param {string[]} names
+ * @param {string} [input]
+ */
+async function resultOf(command, names, input) {
   checkNames(names);
   const [result] = (await ask(command, names, input)).results;
   if (result.error) throw new UsherError(result.error.code, result.error.message);
-  return result.state;
+  return result;
 }
 
 /**

@@ -34,11 +34,15 @@ async def ask(
     return list(answer[key])
 
 
-async def change(command: list[str], names: list[str], input: bytes = b"") -> str:
-    """The result's state, such as "added"."""
+async def result_of(command: list[str], names: list[str], input: bytes = b"") -> dict[str, Any]:
     (result,) = await ask("results", command, names, input)
     _raise_error_of(result)
-    return str(result["state"])
+    return dict(result)
+
+
+async def change(command: list[str], names: list[str], input: bytes = b"") -> str:
+    """The result's state, such as "added"."""
+    return str((await result_of(command, names, input))["state"])
 
 
 def _raise_error_of(answer: dict[str, Any]) -> None:

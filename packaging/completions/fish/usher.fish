@@ -142,9 +142,12 @@ complete -c usher -n '__usher_at provision ".*"' -l remove -d 'Delete what usher
 
 complete -c usher -n '__usher_at member 0' -a 'add secrets suspend resume erase list'
 complete -c usher -n '__usher_at member "[1-9].*"' -a '(__fish_complete_users)'
-complete -c usher -n '__usher_at project 0' -a 'add grant revoke list'
+complete -c usher -n '__usher_at project 0' -a 'add grant revoke repair erase list'
 complete -c usher -n '__usher_at project 1' -a '(__fish_complete_groups)'
 complete -c usher -n '__usher_at project "[2-9]|..+"' -a '(__fish_complete_users)'
+complete -c usher -n '__usher_at member ".*"' -l part -x -d 'The part of the secrets'
+complete -c usher -n '__usher_at member ".*"' -l clear -d 'Remove secrets'
+complete -c usher -n '__usher_at project ".*"' -l keep-runs -d 'Leave the runs that keep access'
 complete -c usher -n '__usher_at "member|project" ".*"' -l json -d 'Print JSON'
 
 set -l check -c usher -n '__usher_at check 0'

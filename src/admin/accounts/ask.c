@@ -2,6 +2,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
+#include "lib/config/secret_files.h"
 #include "lib/launch/launch.h"
 #include "lib/protocol/records.h"
 
@@ -27,11 +28,19 @@ static void send_secrets(int socket, const char *text) {
     }
 }
 
+static char *operand_of(const struct ask *ask) {
+    if (ask->secrets)
+        return text_format("%zu %s", strlen(ask->secrets),
+                           ask->part ? ask->part : SECRETS_DEFAULT_PART);
+    if (ask->part)
+        return text_copy(ask->part);
+    return text_copy(ask->project ? ask->project : "");
+}
+
 static bool start(const struct ask *ask, struct child *child, struct error *error) {
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     AUTO_FREE char *command = text_copy(ask->command);
-    AUTO_FREE char *operand = ask->secrets ? text_format("%zu", strlen(ask->secrets))
-                                           : text_copy(ask->project ? ask->project : "");
+    AUTO_FREE char *operand = operand_of(ask);
     const struct launch launch = {.member = ask->member ? ask->member : "",
                                   .action = "accounts",
                                   .harness = "",
@@ -69,4 +78,9 @@ bool ask_accounts(const struct ask *ask, struct list *records, struct error *err
     list_add_all(records, heard.whole.items);
     records_clear(&heard);
     return !records_error(records, error) && explain_end(status, error);
+}
+
+bool ask_for_change(const struct ask *ask, struct error *error) {
+    AUTO_LIST struct list records = {0};
+    return ask_accounts(ask, &records, error);
 }

@@ -6,10 +6,14 @@
 
 struct ask {
     const char *command; // such as member-add
-    const char *member;  // each of these three may be NULL
+    const char *member;  // each of the rest may be NULL
     const char *project;
+    const char *part; // of the secrets
     const char *secrets;
 };
 
 // Waits for the end, which the root phase bounds itself, and adds what it reported to `records`.
 MUST_CHECK bool ask_accounts(const struct ask *ask, struct list *records, struct error *error);
+
+// The same, where only success or failure matters.
+MUST_CHECK bool ask_for_change(const struct ask *ask, struct error *error);

@@ -20,7 +20,7 @@
 // A RECORD_MADE, taken apart.
 struct made {
     const char *name, *rule;
-    bool is_finished;
+    bool is_finished, is_erasing;
     id_t id;
 };
 
@@ -34,7 +34,9 @@ struct listing {
 // `row` is cut into pieces, which the result points to.
 static struct made parse_made(char *row) {
     struct made made = {.name = strsep(&row, " ")};
-    made.is_finished = text_is(strsep(&row, " "), roster_state_name(ROSTER_MADE));
+    const char *state = strsep(&row, " ");
+    made.is_finished = text_is(state, roster_state_name(ROSTER_MADE));
+    made.is_erasing = text_is(state, roster_state_name(ROSTER_ERASING));
     made.id = (id_t)strtoul(strsep(&row, " "), NULL, 10);
     made.rule = row;
     return made;
@@ -120,14 +122,15 @@ static bool add_project(const struct made *made, json_t *rows, struct error *err
     enum answer exists = group_find(made->name, &group, error);
     if (exists == LOOKUP_FAILED)
         return false;
-    if (exists == NO || group->gr_gid != made->id || !made->is_finished)
+    if (exists == NO || group->gr_gid != made->id || !(made->is_finished || made->is_erasing))
         return true;
     list_add_all(&members, group->gr_mem);
     words_sort(&members);
-    json_array_append_new(rows, json_pack("{ss sI so so so}", "project", made->name, "gid",
-                                          (json_int_t)made->id, "folder", json_from_text(folder),
-                                          "rule", json_from_text(made->rule), "members",
-                                          json_from_list(&members)));
+    const char *state = roster_state_name(made->is_erasing ? ROSTER_ERASING : ROSTER_NONE);
+    json_array_append_new(
+        rows, json_pack("{ss sI ss so so so}", "project", made->name, "gid", (json_int_t)made->id,
+                        "state", state, "folder", json_from_text(folder), "rule",
+                        json_from_text(made->rule), "members", json_from_list(&members)));
     return true;
 }
 

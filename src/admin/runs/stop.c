@@ -1,4 +1,6 @@
 // `usher stop`.
+#include "admin/runs/stop.h"
+
 #include "admin/admin.h"
 #include "admin/audit.h"
 #include "admin/commands.h"
@@ -96,6 +98,13 @@ static bool end_runs(const struct runs *runs, int grace_ms, struct error *error)
     else
         log_stop(runs, NULL);
     return have_ended;
+}
+
+bool stop_runs(const struct runs *runs, struct error *error) {
+    long long grace_ms;
+    if (!duration_parse("--grace", DEFAULT_GRACE, &grace_ms, error))
+        return false;
+    return end_runs(runs, (int)grace_ms, error);
 }
 
 static bool stop_chosen(const struct stop *stop, struct runs *runs, struct error *error) {

@@ -31,6 +31,7 @@ enum {
     X(ERROR_NAME_TAKEN, "name-taken", EXIT_REFUSED)                                                \
     X(ERROR_NO_FREE_ID, "no-free-id", EXIT_REFUSED)                                                \
     X(ERROR_NO_SUCH_PROJECT, "no-such-project", EXIT_REFUSED)                                      \
+    X(ERROR_PROJECT_IN_USE, "project-in-use", EXIT_REFUSED)                                        \
     X(ERROR_PROCESSES_LEFT, "processes-left", EXIT_REFUSED)                                        \
     X(ERROR_FILES_LEFT, "files-left", EXIT_REFUSED)                                                \
     X(ERROR_NOT_PRIVILEGED, "not-privileged", EXIT_REFUSED)                                        \

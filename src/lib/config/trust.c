@@ -1,9 +1,12 @@
 #include "lib/config/trust.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/paths.h"
 #include "lib/base/prefixes.h"
 #include "lib/base/text.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -54,4 +57,30 @@ bool trust_path(const char *path, bool *exists, struct error *error) {
     if (exists)
         *exists = true;
     return trust_prefixes(path, 0, exists, error);
+}
+
+bool trust_list(const char *folder, const char *pattern, struct list *files, struct error *error) {
+    AUTO_FREE struct dirent **entries = NULL;
+    bool exists;
+    if (!trust_path(folder, &exists, error))
+        return false;
+    // No locale is ever set, so the order is that of the names' bytes.
+    int count = exists ? scandir(folder, &entries, NULL, alphasort) : 0;
+    if (count < 0)
+        return distrust(error, "cannot list %s: %m; make it a folder", folder);
+    for (int i = 0; i < count; i++) {
+        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
+            list_take(files, text_format("%s/%s", folder, entries[i]->d_name));
+        free(entries[i]);
+    }
+    return true;
+}
+
+bool trust_driver(struct error *error) {
+    struct stat status;
+    if (!trust_path(PATH_DRIVER, NULL, error))
+        return false;
+    if (stat(PATH_DRIVER, &status) != 0 || status.st_mode & (S_IRGRP | S_IROTH))
+        return distrust(error, "members could trace " PATH_DRIVER "; as root, chmod 711 it");
+    return true;
 }

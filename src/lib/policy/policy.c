@@ -6,8 +6,6 @@
 #include "lib/config/trust.h"
 #include "lib/policy/keys.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
 #include <search.h>
 
 #define INCOMPLETE(key) "%s: the rule names no " key "; add them, or remove the rule"
@@ -79,25 +77,9 @@ bool policy_read(struct policy *policy, const char *file, struct error *error) {
     return true;
 }
 
-static int is_conf_file(const struct dirent *entry) {
-    return fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0;
-}
-
 bool policy_list_files(struct list *files, struct error *error) {
-    AUTO_FREE struct dirent **entries = NULL;
-    bool has_folder;
     list_add(files, PATH_POLICY);
-    if (!trust_path(PATH_POLICY_DIR, &has_folder, error))
-        return false;
-    // No locale is ever set, so the order is that of the names' bytes.
-    int count = has_folder ? scandir(PATH_POLICY_DIR, &entries, is_conf_file, alphasort) : 0;
-    if (count < 0)
-        return conf_refuse(error, "cannot list " PATH_POLICY_DIR ": %m; make it a folder");
-    for (int i = 0; i < count; i++) {
-        list_take(files, text_format(PATH_POLICY_DIR "/%s", entries[i]->d_name));
-        free(entries[i]);
-    }
-    return true;
+    return trust_list(PATH_POLICY_DIR, "*.conf", files, error);
 }
 
 bool policy_load(struct policy *policy, struct error *error) {

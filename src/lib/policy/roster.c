@@ -17,6 +17,7 @@ static const char *const state_names[] = {
     [ROSTER_MADE] = "made",
     [ROSTER_SUSPENDED] = "suspended",
     [ROSTER_SUSPENDED_BY_ROOT] = "suspended-by-root",
+    [ROSTER_ERASING] = "erasing",
     [ROSTER_ERASED] = "erased",
 };
 

@@ -1,8 +1,8 @@
 // What usher-accounts has made, and whom it has suspended. A record is a file of one line:
 //
 //     PATH_MADE_MEMBERS/NAME    unfinished|made  UID  RULE
-//     PATH_MADE_PROJECTS/NAME   unfinished|made  GID  RULE
-//     PATH_SUSPENDED/UID        suspended|suspended-by-root|erased  EARLIER_EXPIRY
+//     PATH_MADE_PROJECTS/NAME   unfinished|made|erasing|erased  GID  RULE
+//     PATH_SUSPENDED/UID        suspended|suspended-by-root|erasing|erased  EARLIER_EXPIRY
 //
 // Records of what was made are never deleted, so that no name is given twice.
 #pragma once
@@ -14,13 +14,14 @@
 // gives the next uid to whoever asks, an admin too.
 #define ROSTER_MARK "made-by-usher"
 
-// The last three grow in strength.
+// The last four grow in strength.
 enum roster_state {
     ROSTER_NONE, // there is no record
     ROSTER_UNFINISHED,
     ROSTER_MADE,
     ROSTER_SUSPENDED,
     ROSTER_SUSPENDED_BY_ROOT,
+    ROSTER_ERASING, // an erase has begun, and some of what it deletes may be left
     ROSTER_ERASED,
 };
 

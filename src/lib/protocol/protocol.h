@@ -17,8 +17,8 @@
 //
 // In the MODE accounts, usher-root passes MEMBER and the words from "--" on to usher-accounts.
 // COMMAND is such as member-add or project-grant, and a word that it does not need is empty. The
-// OPERAND is a project, or for member-secrets the number of bytes that come on FD_CONTROL. For
-// member-erase, usher-accounts ends in the driver's action erase.
+// OPERAND is a project, or for member-clear a part. For member-secrets it is the number of bytes
+// that come on FD_CONTROL, a space and the part. Some commands end in the driver: see as_member.c.
 #pragma once
 
 // In a member's driver, starts each entry of the environment that came from PAM, so that the

@@ -15,9 +15,10 @@ enum record_kind {
     RECORD_RUN = 'R',         // the run's id; empty where none starts
     RECORD_CGROUP = 'C',      // the member's cgroup, memory, cpu and tasks: see usage.h
     RECORD_ROW = 'T',         // from usher-census: see row.h
-    RECORD_PROVISIONED = 'P', // the home was changed
+    RECORD_PROVISIONED = 'P', // the home, or a project, was changed
     RECORD_FINDING = 'F',     // what `provision` or `verify` found
-    RECORD_EXISTED = 'O',     // an `add` found the member or the project there already
+    RECORD_EXISTED = 'O',     // the command found its work done; the text is a member's state
+    RECORD_LEFT = 'U',        // not shared, in a project: "OWNERS_UID REASON:PATH"
     RECORD_MADE = 'M',        // for a `list`, a name, a space and its record: see roster.h
     RECORD_REACHED = 'W',     // for `member list`, a word of a rule's members
     RECORD_BARRED = 'B',      // the same, of the never list
