@@ -66,6 +66,8 @@ include src/admin/accounts/Makemodule.am
 include src/admin/check/Makemodule.am
 include src/admin/broker/Makemodule.am
 include src/broker/Makemodule.am
+include src/broker/keys/Makemodule.am
+include src/broker/traffic/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
 include clients/Makemodule.am

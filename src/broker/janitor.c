@@ -3,6 +3,7 @@
 #include "broker/ledger/prefixes.h"
 #include "broker/ledger/upkeep.h"
 #include "broker/log.h"
+#include "broker/traffic/files.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/io.h"
@@ -14,9 +15,13 @@
 #include <sys/socket.h>
 
 #define ROUND_MS 10000
+#define ROUNDS_IN_HOUR 360
 
 static void tidy(struct database *ledger) {
+    static unsigned rounds;
     struct error error;
+    if (rounds++ % ROUNDS_IN_HOUR == 0)
+        traffic_files_expire();
     database_begin_writing(ledger);
     entry_settle_abandoned(ledger);
     prefixes_expire(ledger);
