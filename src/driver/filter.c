@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 // Kernel surface that is open without capabilities and that no coding CLI needs. Debuggers need
 // ptrace, Kerberos keyctl, and the CLIs' own sandboxes mount and unshare, so those stay.
@@ -41,10 +42,39 @@ static bool deny_call(scmp_filter_ctx filter, const char *name) {
     return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), number, 0) == 0;
 }
 
-static bool fill(scmp_filter_ctx filter, uint32_t machine, char *const *denied) {
+static bool is_namespaced(scmp_datum_t family) {
+    return family == AF_UNIX || family == AF_INET || family == AF_INET6 || family == AF_NETLINK;
+}
+
+// As on a kernel without them. The last rule also takes in any number whose upper half is set.
+static bool deny_other_families(scmp_filter_ctx filter, int call) {
+    const uint32_t action = SCMP_ACT_ERRNO(EAFNOSUPPORT);
+    for (scmp_datum_t family = 0; family < AF_NETLINK; family++) {
+        if (is_namespaced(family))
+            continue;
+        if (seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_EQ, family)) != 0)
+            return false;
+    }
+    return seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_GT, AF_NETLINK)) == 0;
+}
+
+// vsock, for one, leads to the hypervisor from any network. The two calls make sockets of a family
+// that a filter cannot see.
+static bool deny_other_networks(scmp_filter_ctx filter) {
+    if (!deny_call(filter, "socketcall") || !deny_call(filter, "io_uring_setup"))
+        return false;
+    if (!deny_other_families(filter, SCMP_SYS(socket)))
+        return false;
+    return deny_other_families(filter, SCMP_SYS(socketpair));
+}
+
+static bool fill(scmp_filter_ctx filter, uint32_t machine, char *const *denied,
+                 enum network network) {
     if (!set_machine(filter, machine) || !add_architectures(filter, machine))
         return false;
     if (!deny_ioctl(filter, TIOCSTI) || !deny_ioctl(filter, TIOCLINUX))
+        return false;
+    if (network == NETWORK_LISTED && !deny_other_networks(filter))
         return false;
     for (; denied && *denied; denied++)
         if (!deny_call(filter, *denied))
@@ -52,9 +82,9 @@ static bool fill(scmp_filter_ctx filter, uint32_t machine, char *const *denied) 
     return true;
 }
 
-scmp_filter_ctx filter_build(uint32_t machine, char *const *denied) {
+scmp_filter_ctx filter_build(uint32_t machine, char *const *denied, enum network network) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    if (filter && fill(filter, machine, denied))
+    if (filter && fill(filter, machine, denied, network))
         return filter;
     seccomp_release(filter);
     return NULL;

@@ -13,8 +13,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static bool compile_and_load(char *const *denied) {
-    scmp_filter_ctx filter = filter_build(seccomp_arch_native(), denied);
+static bool compile_and_load(char *const *denied, enum network network) {
+    scmp_filter_ctx filter = filter_build(seccomp_arch_native(), denied, network);
     if (!filter)
         return false;
     // Short of memory, libseccomp 2.5 can leave rules out of the filter and still report success.
@@ -25,14 +25,18 @@ static bool compile_and_load(char *const *denied) {
 }
 
 static bool load_filter(const struct request *request) {
-    static struct sock_filter code[] = {DEFAULT_FILTER};
-    const struct sock_fprog compiled = {DEFAULT_FILTER_LENGTH, code};
+    static struct sock_filter usual[] = {DEFAULT_FILTER};
+    static struct sock_filter listed[] = {LISTED_FILTER};
+    enum network network = request->isolation.network;
+    struct sock_fprog compiled = {DEFAULT_FILTER_LENGTH, usual};
+    if (network == NETWORK_LISTED)
+        compiled = (struct sock_fprog){LISTED_FILTER_LENGTH, listed};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return false;
     if (request->replaces_syscalls)
-        return compile_and_load(request->deny_syscalls.items);
+        return compile_and_load(request->deny_syscalls.items, network);
     if (compiled.len == 0) // a cross build, for a machine that compile_filter.c does not know
-        return compile_and_load(filter_default_calls);
+        return compile_and_load(filter_default_calls, network);
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &compiled, 0, 0) == 0;
 }
 

@@ -17,7 +17,7 @@ static char allowed[] =
     "statx "
     "recv recvfrom send sendto poll ppoll ppoll_time64 signalfd4 ioctl "
     "getpid kill pidfd_send_signal wait4 waitid rt_sigtimedwait rt_sigtimedwait_time64 "
-    "clock_gettime clock_gettime64 restart_syscall exit exit_group "
+    "clock_gettime clock_gettime64 getrusage restart_syscall exit exit_group "
     "brk mmap mmap2 munmap madvise getrandom sigaltstack";
 
 // libseccomp's name for a processor, where it differs from configure's.

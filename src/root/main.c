@@ -15,6 +15,8 @@
 #include "root/helper.h"
 #include "root/inherit.h"
 #include "root/limits.h"
+#include "root/mounts.h"
+#include "root/network.h"
 #include "root/pam.h"
 #include "root/watchdog.h"
 
@@ -36,7 +38,7 @@ static void must(bool done) {
 
 // With SIG_BLOCK, keeps the caller's terminal from ending or stopping this process.
 static void mask_terminal_signals(int how) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTSTP};
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT(numbers); i++)
@@ -132,8 +134,8 @@ int main(int argc, char **argv) {
     allow(decide_rule(&it.policy, &it.caller, &it.member, mode->action, it.request.harness,
                       &it.rule, &error));
     allow(suspension_check(it.member.uid, it.member.name, &error));
-    if (mode->runs || mode->is_files)
-        allow(decide_protection(&it.policy, &it.member, &it.protection, &error));
+    allow(decide_protection(&it.policy, &it.member, &it.protection, &error));
+    it.isolation = decide_isolation(&it.protection);
     if (mode->runs) {
         allow(environment_filter(&it.offered, &it.request, it.rule, it.caller.uid == 0, &it.passed,
                                  &error));
@@ -144,8 +146,8 @@ int main(int argc, char **argv) {
     if (mode->guarded)
         allow(trust_path(PATH_KEEPER, NULL, &error));
 
-    // Ask PAM, set the limits and log the verdict, as a process that the caller cannot kill or
-    // hold up.
+    // Ask PAM, set the limits, enter the member's network and log the verdict, as a process that
+    // the caller cannot kill or hold up.
     mask_terminal_signals(SIG_BLOCK);
     announce(STEP_PAM);
     allow(become_root(&error));
@@ -156,6 +158,7 @@ int main(int argc, char **argv) {
         allow(cgroups_open(&it, &error));
     if (mode->starts_run)
         register_run();
+    allow(network_enter(&it, &error));
     log_verdict(NULL);
     if (it.cgroup >= 0)
         cgroups_report(&it);
@@ -168,6 +171,7 @@ int main(int argc, char **argv) {
         must(inherit_give_terminal(it.caller.uid, it.member.uid, &error));
     if (mode->guarded)
         fork_keeper();
+    must(mounts_enter(&it.member, &it.isolation, &error)); // not the keeper, which must see all
     must(become_account(&it.member, BECOME_AT_HOME | BECOME_NO_BOUNDING, &it.env, &error));
     // Again: `usher member suspend` writes its record and then kills by uid, so it either stops
     // this process here or finds it.

@@ -13,6 +13,7 @@ struct request_mode {
     bool guarded;          // the caller hands over FD_REPORT and FD_CONTROL; a launch has a keeper
     bool has_terminal;     // the caller hands over FD_TERMINAL too
     bool starts_run;       // it gets an id, and the member's limits
+    bool joins_network;    // it needs the member's own localhost, though it is no run
     bool lists_runs;       // usher-census takes over, and no keeper stays
     bool manages_accounts; // the same, with usher-accounts
     bool opens_session;    // a session can make the home, so not for what changes nothing

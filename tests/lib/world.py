@@ -12,7 +12,7 @@ import threading
 import time
 from pathlib import Path
 
-SOURCE = Path("/run/world/src")
+SOURCE = Path("/var/world/src")
 BUILD = Path("/run/world/build")
 if not SOURCE.is_dir():
     raise SystemExit("this changes accounts and /etc, so it runs only through scripts/world")
@@ -25,6 +25,7 @@ KEEPER = "/usr/libexec/usher/usher-keeper"
 DRIVER_GETS_NOTHING = ["-1", "-1", "-1", "-1", "", "", "host", "0", "-1", "--"]
 PROBE = "/usr/local/bin/probe"
 ETC = Path("/etc/usher")
+OWN_TMP = Path("/var/lib/usher-tmp")
 CLAUDE = SOURCE / "tests/lib/node_modules/@anthropic-ai/claude-code-linux-x64/claude"
 PATH = "/usr/local/bin:/usr/bin:/bin"
 MEMBERS = ("alice", "bob")
@@ -96,6 +97,22 @@ def empty_home(name):
     shutil.rmtree(account.pw_dir, ignore_errors=True)
     os.mkdir(account.pw_dir, 0o700)
     os.chown(account.pw_dir, account.pw_uid, account.pw_gid)
+
+
+def own_tmp(name, kind="tmp"):
+    """Where root finds what is the member's /tmp, or with "var-tmp" their /var/tmp."""
+    folder = OWN_TMP / kind / f"{name}:{pwd.getpwnam(name).pw_uid}"
+    if not folder.exists():
+        OWN_TMP.mkdir(0o700, exist_ok=True)
+        folder.mkdir(parents=True)
+        folder.chmod(0o1777)
+    return folder
+
+
+def protect(*lines, members="%chat-members", name="test"):
+    """Adds a [protect] section, with lines such as "share = tmp" or "network = host"."""
+    text = "\n".join((f"[protect {name}]", f"members = {members}", *lines, ""))
+    return write(ETC / f"policy.d/{name}.conf", text)
 
 
 def as_user(user, env=None, **options):

@@ -2,7 +2,7 @@
 // in that order and for one and the same member. Here a request can have any mix of a mode's flags,
 // and every step can fail. What each step does inside is for the other tests and proofs.
 //
-// cbmc: --unwind 5
+// cbmc: --unwind 7
 #include "proofs/proof.h"
 
 #include "root/main.c"
@@ -11,13 +11,14 @@
 static struct {
     bool policy, caller_found, caller_allowed, names, member_found, rule;
     bool keeper_trusted, wipe, root;
-    bool filter, pam, audit, fork, drop, unsuspended, keeper;
+    bool filter, pam, network, audit, fork, mounts, drop, unsuspended, keeper;
 } passed;
 
 static bool some_step_failed;
 static struct request_mode mode;
 
 struct request_mode nondet_mode(void);
+struct isolation nondet_isolation(void);
 
 static bool step(void) {
     bool succeeds = nondet_bool();
@@ -97,6 +98,19 @@ bool pam_admit(const struct account *caller, const struct account *member, bool 
     return passed.pam = step();
 }
 
+bool network_enter(struct root_state *state, struct error *why) {
+    PROVE(passed.root, "the lock for first launches is held where the caller cannot signal");
+    PROVE(!passed.fork, "the keeper is in the member's network too");
+    return passed.network = step();
+}
+
+bool mounts_enter(const struct account *member, struct isolation *isolation, struct error *why) {
+    PROVE(member == &it.member && isolation == &it.isolation, "the mounts are this member's");
+    PROVE(!mode.guarded || (passed.fork && it.keeper.harness == 0),
+          "the keeper stays outside the run's mounts");
+    return passed.mounts = step();
+}
+
 void audit_decision(const struct root_state *state, const struct error *refusal) {
     PROVE((refusal != NULL) == some_step_failed, "the audit line tells the truth");
     PROVE(refusal || passed.pam, "a yes is logged after PAM");
@@ -136,6 +150,7 @@ bool driver_exec(const struct root_state *state, struct error *why) {
     PROVE(passed.filter || !mode.runs, "the driver follows the filter of variables");
     PROVE(passed.pam, "the driver follows PAM");
     PROVE(passed.audit, "the driver follows the audit line");
+    PROVE(passed.network && passed.mounts, "the driver follows the namespaces");
     PROVE(passed.drop, "the driver follows the drop");
     PROVE(passed.unsuspended, "the driver follows the last check for a suspension");
     if (mode.guarded)
@@ -196,6 +211,7 @@ bool report(enum record_kind kind, const char *text) { return nondet_bool(); }
 int sigemptyset(sigset_t *set) { return nondet_int(); }
 int sigaddset(sigset_t *set, int number) { return nondet_int(); }
 int sigprocmask(int how, const sigset_t *set, sigset_t *former) { return nondet_int(); }
+struct isolation decide_isolation(const struct protection *p) { return nondet_isolation(); }
 void cgroups_report(const struct root_state *state) {}
 void environment_take(struct list *offered) {}
 void environment_build(const struct account *member, const struct rule *rule,

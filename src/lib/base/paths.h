@@ -23,6 +23,7 @@
 #define PATH_NO_PUSH PKGDATADIR "/no-push"
 #define PATH_FIND_TEST PKGDATADIR "/find-test.sh"
 #define PATH_STORE LOCALSTATEDIR "/lib/usher"
+#define PATH_OWN_TMP LOCALSTATEDIR "/lib/usher-tmp" // see lib/runs/own_tmp.h
 
 // What usher-accounts keeps: see lib/policy/roster.h.
 #define PATH_ROSTER LOCALSTATEDIR "/lib/usher-accounts"

@@ -91,10 +91,15 @@ static bool is_over(const struct keeper *keeper) {
     return waitid(P_PGID, (id_t)keeper->harness, &unused, WEXITED | WNOHANG | WNOWAIT) != 0;
 }
 
+static sigset_t awaited_signals(void) {
+    sigset_t set = process_signal_set(SIGCHLD);
+    sigaddset(&set, KEEPER_STOP_SIGNAL);
+    return set;
+}
+
 // Returns when the run is over, usher hangs up, or anything at all goes wrong.
 static void watch(struct keeper *keeper) {
-    sigset_t wanted = process_signal_set(SIGCHLD);
-    sigaddset(&wanted, KEEPER_STOP_SIGNAL);
+    const sigset_t wanted = awaited_signals();
     struct pollfd fds[] = {{.fd = keeper->control, .events = POLLIN | POLLRDHUP},
                            {.fd = signalfd(-1, &wanted, 0), .events = POLLIN}};
     struct pollfd *orders = &fds[0], *signals = &fds[1];
@@ -110,30 +115,63 @@ static void watch(struct keeper *keeper) {
     }
 }
 
-static void end_tree(struct keeper *keeper, struct keeper_message *end) {
+static void kill_tree(struct keeper *keeper, struct keeper_message *end) {
     pid_t unreaped = keeper->reaped ? 0 : keeper->harness;
-    if (keeper->keeps && !keeper->stopping && WIFEXITED(keeper->status)) {
-        end->leftovers = sweep_signal(0);
-        return;
-    }
     // No fork loop can outrun this. If it fails, the sweep still kills.
     if (keeper->cgroup_kill >= 0)
         (void)write_all(keeper->cgroup_kill, "1", 1);
     end->survivors = sweep_kill(unreaped, &keeper->status, &end->leftovers);
 }
 
+static void end_tree(struct keeper *keeper, struct keeper_news *end) {
+    if (!keeper->keeps || keeper->stopping || !WIFEXITED(keeper->status)) {
+        kill_tree(keeper, &end->message);
+        return;
+    }
+    end->message.leftovers = sweep_signal(0);
+    end->stays = keeper->registry >= 0 && end->message.leftovers > 0;
+}
+
+static bool has_children_left(void) {
+    pid_t pid = waitpid(-1, NULL, WNOHANG);
+    while (pid > 0)
+        pid = waitpid(-1, NULL, WNOHANG);
+    return pid == 0;
+}
+
+// Its locks keep the member's network, and let `usher ps` and `usher stop` find the leftovers.
+static void stay(struct keeper *keeper) {
+    const sigset_t wanted = awaited_signals();
+    siginfo_t info;
+    close(keeper->control);
+    if (keeper->terminal >= 0)
+        close(keeper->terminal);
+    while (has_children_left()) {
+        if (sigwaitinfo(&wanted, &info) < 0 || info.si_code != SI_QUEUE)
+            continue;
+        if (info.si_int == 0) {
+            kill_tree(keeper, &(struct keeper_message){0});
+            return;
+        }
+        if (!keeper->stopping) {
+            sweep_signal(SIGTERM);
+            sweep_signal(SIGCONT);
+        }
+        keeper->stopping = true;
+    }
+}
+
 static void report_end(const struct keeper *keeper, struct keeper_news *end) {
-    size_t size = sizeof end->message;
     end->message.word = KEEPER_ENDED;
     end->message.value = keeper->status;
-    if (keeper->cgroup >= 0) {
+    if (keeper->cgroup >= 0)
         cgroup_count(keeper->cgroup, &end->counters);
-        size = sizeof *end;
-    }
+    if (end->stays)
+        getrusage(RUSAGE_CHILDREN, &end->used);
     // First, since `usher stop` must not wait for an `usher` that is not reading.
-    if (keeper->registry >= 0)
+    if (keeper->registry >= 0 && !end->stays)
         close(keeper->registry);
-    send(keeper->control, end, size, MSG_NOSIGNAL);
+    send(keeper->control, end, sizeof *end, MSG_NOSIGNAL);
 }
 
 void keeper_hold(struct keeper *keeper) {
@@ -149,7 +187,9 @@ void keeper_hold(struct keeper *keeper) {
     close(keeper->start_pipe);
     // When a session's leader exits, the foreground group gets HUP. Let that be nobody.
     set_foreground(keeper, keeper->self);
-    end_tree(keeper, &end.message);
+    end_tree(keeper, &end);
     report_end(keeper, &end);
+    if (end.stays)
+        stay(keeper);
     _exit(EXIT_SUCCESS); // not exit: an owner's keeper is a fork of `usher`
 }

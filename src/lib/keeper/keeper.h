@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <stdnoreturn.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 // `usher stop` sends this with sigqueue, which only the caller and root can. The value is the grace
@@ -38,10 +39,12 @@ struct keeper_message {
     int survivors; // with KEEPER_ENDED: processes that could not be killed
 };
 
-// KEEPER_ENDED is this long where the run has a cgroup.
+// KEEPER_ENDED is this long.
 struct keeper_news {
     struct keeper_message message;
-    struct cgroup_counters counters;
+    struct cgroup_counters counters; // all zeros where the run has no cgroup
+    bool stays;                      // with the background that is kept, so do not wait for it
+    struct rusage used;              // by what it has reaped, if it stays
 };
 
 #define KEEPER_WITHOUT_A_RUN .registry = -1, .cgroup = -1, .cgroup_kill = -1, .start_pipe = -1
@@ -67,5 +70,6 @@ MUST_CHECK bool keeper_fork(struct keeper *keeper, struct error *error);
 // waits on `start_pipe`, so that it and the keeper are loaded side by side.
 MUST_CHECK bool keeper_attach(const struct keeper *keeper, struct error *error);
 
-// In the parent: closes every descriptor but its own, and keeps the tree until it has ended.
+// In the parent: closes every descriptor but its own, and keeps the tree until it has ended. A
+// member's keeper also stays with what --keep-background leaves, though `usher` has gone.
 noreturn void keeper_hold(struct keeper *keeper);

@@ -25,8 +25,9 @@ static int signal_below(const struct process *parent, int signal);
 // Signals one child and all below it, and counts the living.
 static int signal_child(const struct process *parent, pid_t pid, int signal) {
     struct proc_stat status;
-    // Only our own children's pids, and the groups named after them, cannot be reused.
-    if (parent->depth == 0 && pid > 1 && kill(pid, signal) == 0)
+    // Only our own children's pids, and the groups named after them, cannot be reused. A TERM must
+    // come only once, so it takes the way below alone.
+    if (signal != SIGTERM && parent->depth == 0 && pid > 1 && kill(pid, signal) == 0)
         kill(-pid, signal);
     AUTO_CLOSE int fd = proc_open(pid);
     if (fd < 0 || !proc_stat_read(fd, &status) || status.fields[PROC_PARENT] != parent->pid)

@@ -84,6 +84,8 @@ static struct event read_keeper(struct guard *guard) {
             last = (struct event){.kind = EVENT_SUSPENDED, .signal = message->value};
         if (message->word == KEEPER_ENDED) {
             guard->meter.counters = news.counters;
+            guard->meter.reaped = news.used;
+            guard->keeper_stays = news.stays;
             return (struct event){.kind = EVENT_TREE_ENDED,
                                   .tree = {message->value, message->leftovers, message->survivors}};
         }
@@ -95,7 +97,7 @@ static void hear_keeper(struct guard *guard) {
     struct event event = read_keeper(guard);
     if (event.kind == EVENT_NONE)
         return;
-    if (event.kind != EVENT_SUSPENDED)
+    if (event.kind != EVENT_SUSPENDED && !guard->keeper_stays)
         keeper_care_reap(guard->child.pid, &guard->meter.reaped);
     hear_driver(guard); // the harness can stop or end before usher has seen it start
     actions_react(guard, event);

@@ -22,6 +22,7 @@ struct guard {
     struct backlog notices; // for stderr
     struct meter meter;
     struct member_limits limits;
+    bool keeper_stays; // with what --keep-background has left
     bool confined;
     struct error fault;   // the cause of EVENT_FAULT
     enum verdict verdict; // from ACTION_FINISH

@@ -32,7 +32,8 @@ int __wrap_seccomp_arch_add(scmp_filter_ctx filter, uint32_t architecture) {
 }
 
 int __wrap_seccomp_rule_add(scmp_filter_ctx filter, uint32_t action, ...) {
-    assert_true(filter && action == SCMP_ACT_ERRNO(EPERM));
+    assert_true(filter &&
+                (action == SCMP_ACT_ERRNO(EPERM) || action == SCMP_ACT_ERRNO(EAFNOSUPPORT)));
     rules++;
     return result();
 }
@@ -79,15 +80,24 @@ TEST(a_filter_that_lacks_any_part_is_a_refusal) {
     }
 }
 
+TEST(so_is_one_that_lacks_any_part_of_a_listed_network) {
+    request.isolation.network = NETWORK_LISTED;
+    assert_true(attempt(0));
+    assert_true(rules > 4);
+    for (int call = calls; call > 0; call--)
+        assert_false(attempt(call));
+    request.isolation.network = NETWORK_HOST;
+}
+
 TEST(a_cross_build_swaps_the_architecture_or_fails) {
     machine = SCMP_ARCH_X86_64;
     calls = architectures = rules = failing_call = 0;
-    assert_non_null(filter_build(SCMP_ARCH_AARCH64, denied));
+    assert_non_null(filter_build(SCMP_ARCH_AARCH64, denied, NETWORK_HOST));
     assert_int_equal(architectures, 2);
     assert_int_equal(calls, 1 + 1 + architectures + rules); // the start, and the removal
     for (failing_call = calls; failing_call > 0; failing_call--) {
         calls = rules = 0;
-        assert_null(filter_build(SCMP_ARCH_AARCH64, denied));
+        assert_null(filter_build(SCMP_ARCH_AARCH64, denied, NETWORK_HOST));
     }
 }
 
@@ -108,6 +118,7 @@ TEST(the_default_filter_is_loaded_as_it_was_compiled) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_filter_that_lacks_any_part_is_a_refusal),
+        cmocka_unit_test(so_is_one_that_lacks_any_part_of_a_listed_network),
         cmocka_unit_test(a_cross_build_swaps_the_architecture_or_fails),
         cmocka_unit_test(a_filter_that_was_made_short_of_memory_is_a_refusal),
         cmocka_unit_test(the_default_filter_is_loaded_as_it_was_compiled),
