@@ -40,6 +40,16 @@ void carry_out_describe(const struct plan *plan, const struct facts *facts, cons
     }
 }
 
+void carry_out_describe_isolation(const struct isolation *isolation) {
+    report(RECORD_NETWORK, network_name(isolation->network));
+    if (!isolation->hides_processes)
+        report(RECORD_SHARED, "processes");
+    if (!isolation->has_own_tmp)
+        report(RECORD_SHARED, "tmp");
+    if (isolation->network == NETWORK_HOST)
+        report(RECORD_SHARED, "ports");
+}
+
 static bool explain_path(const char *program, struct error *error) {
     AUTO_BLOCKED struct blocked blocked = blocked_at(program);
     if (errno == ENOENT || errno == ENOTDIR)

@@ -168,6 +168,8 @@ static bool dry_run(struct driver_state *it, struct error *error) {
     if (!copies_foresee(&it->handing, &it->facts, &it->plan, error))
         return false;
     carry_out_describe(&it->plan, &it->facts, it->cwd);
+    if (it->request.is_member)
+        carry_out_describe_isolation(&it->request.isolation);
     survey(it);
     return true;
 }

@@ -1,14 +1,13 @@
 #include "root/network.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/runs/capable.h"
 
-#include <linux/capability.h>
 #include <linux/nsfs.h>
 #include <net/if.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -21,15 +20,6 @@ enum entry {
 
 static enum entry refusal(void) {
     return errno == EPERM ? FORBIDDEN : FAILED;
-}
-
-// All at once, so that no host makes a network which cannot be brought up, or joined later.
-static bool lacks_a_capability(void) {
-    static const unsigned long needed[] = {CAP_SYS_ADMIN, CAP_NET_ADMIN, CAP_SYS_PTRACE};
-    for (size_t i = 0; i < COUNT(needed); i++)
-        if (prctl(PR_CAPBSET_READ, needed[i], 0, 0, 0) == 0)
-            return true;
-    return false;
 }
 
 static enum entry make(void) {
@@ -102,8 +92,7 @@ static bool give_way(struct root_state *state, struct error *error) {
     if (isolation->network_is_asked)
         return error_set(error, ERROR_CANNOT_ISOLATE,
                          "the policy has network = %s for %s, and the kernel forbids namespaces "
-                         "here; grant CAP_SYS_ADMIN, CAP_NET_ADMIN and CAP_SYS_PTRACE, or remove "
-                         "the key",
+                         "here; grant " NETWORK_CAPABILITIES ", or remove the key",
                          network_name(isolation->network), state->member.name);
     isolation->network = NETWORK_HOST;
     isolation->gave_way = true;
@@ -117,7 +106,7 @@ bool network_enter(struct root_state *state, struct error *error) {
         state->isolation.network = NETWORK_HOST;
     if (state->isolation.network == NETWORK_HOST)
         return true;
-    if (lacks_a_capability())
+    if (!capable_of_networks())
         return give_way(state, error);
     if (state->keeper.registry < 0 && !registry_open(&state->keeper.registry, error))
         return false;

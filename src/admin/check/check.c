@@ -7,6 +7,7 @@
 #include "admin/check/config.h"
 #include "admin/check/enrolling.h"
 #include "admin/check/installation.h"
+#include "admin/check/isolation.h"
 #include "admin/check/launches.h"
 #include "admin/check/limits.h"
 #include "admin/check/pam.h"
@@ -109,6 +110,7 @@ static void check_host(struct check *check) {
     if (config_check_policy(&check->policy, findings)) {
         check_rules(check);
         limits_check_host(&check->policy, findings);
+        isolation_check(&check->policy, &check->members, findings);
         brokered_check(&check->policy, &check->named, findings);
     }
     config_check_profiles(&check->available, findings);

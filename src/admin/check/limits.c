@@ -21,9 +21,10 @@ void limits_check_policy(const struct policy *policy, struct findings *findings)
                            "%s: these limits need a cgroup; above the first section, add "
                            "cgroup = " SHIPPED_CGROUP,
                            section->place);
-        if (!has_limit && !wanted->broker)
+        bool has_other = wanted->disk || wanted->broker || wanted->network || wanted->share.is_set;
+        if (!has_limit && !has_other)
             findings_warn(findings,
-                          "%s: this section does nothing; set memory, cpu, tasks or broker",
+                          "%s: this section does nothing; set a key such as memory or network",
                           section->place);
     }
 }

@@ -32,6 +32,8 @@ enum record_kind {
     RECORD_SECRET = 's',
     RECORD_RESTRICTION = 'r',
     RECORD_WRITABLE = 'w',
+    RECORD_NETWORK = 'n',
+    RECORD_SHARED = 'h',
     RECORD_UPSTREAM = 'b',
 };
 

@@ -17,6 +17,8 @@ struct shown_plan {
     const char *account, *cwd, *program;
     const char *upstream; // NULL for none
     struct list argv, kept, dropped, secrets, restrictions, writable;
+    const char *network; // NULL for an owner, who has no `shared` either
+    struct list shared;
     struct member_limits limits;
     const struct handing *handing; // NULL for nothing
 };
@@ -65,6 +67,10 @@ static char *plan_as_json(const struct shown_plan *plan) {
     json_object_set_new(object, "restrictions", json_from_list(&plan->restrictions));
     json_object_set_new(object, "writable", json_from_list(&plan->writable));
     json_object_set_new(object, "limits", limits_as_json(&plan->limits));
+    if (plan->network) {
+        json_object_set_new(object, "network", json_from_text(plan->network));
+        json_object_set_new(object, "shared", json_from_list(&plan->shared));
+    }
     if (plan->upstream)
         json_object_set_new(object, "broker", json_from_text(plan->upstream));
     if (plan->handing)
@@ -131,6 +137,10 @@ static char *plan_as_text(const struct shown_plan *plan) {
         print_row(out, "writable", NULL, &plan->writable);
     if (plan->limits.cgroup)
         print_limits(out, &plan->limits);
+    if (plan->network)
+        print_row(out, "network", plan->network, NULL);
+    if (plan->shared.count > 0)
+        print_row(out, "shared", NULL, &plan->shared);
     if (plan->upstream)
         print_row(out, "broker", plan->upstream, NULL);
     if (plan->handing)
@@ -151,6 +161,7 @@ bool dry_run(const struct run_options *options, struct error *error) {
     struct shown_plan plan = {.account = records_find(&records, RECORD_ACCOUNT),
                               .cwd = records_find(&records, RECORD_CWD),
                               .program = records_find(&records, RECORD_PROGRAM),
+                              .network = records_find(&records, RECORD_NETWORK),
                               .upstream = records_find(&records, RECORD_UPSTREAM),
                               .handing = launch->handing};
     plan.limits = usage_read_limits(records_find_cgroup(&records));
@@ -159,14 +170,15 @@ bool dry_run(const struct run_options *options, struct error *error) {
     records_collect(&records, RECORD_SECRET, &plan.secrets);
     records_collect(&records, RECORD_RESTRICTION, &plan.restrictions);
     records_collect(&records, RECORD_WRITABLE, &plan.writable);
+    records_collect(&records, RECORD_SHARED, &plan.shared);
     find_dropped(&launch->env, &plan);
     words_sort(&plan.kept);
     words_sort(&plan.dropped);
     AUTO_FREE char *text = options->json ? plan_as_json(&plan) : plan_as_text(&plan);
     options_print(text);
     free(plan.limits.cgroup);
-    struct list *lists[] = {&plan.argv,    &plan.kept,         &plan.dropped,
-                            &plan.secrets, &plan.restrictions, &plan.writable};
+    struct list *lists[] = {&plan.argv,         &plan.kept,     &plan.dropped, &plan.secrets,
+                            &plan.restrictions, &plan.writable, &plan.shared};
     for (size_t i = 0; i < COUNT(lists); i++)
         list_clear(lists[i]);
     return true;
