@@ -26,7 +26,12 @@ def notes(*options, **how):
     """The notes on a host that has no finding."""
     said = report(*options, **how)
     assert said["findings"] == [], said
-    return said["notes"]
+    return unusual(said["notes"])
+
+
+def unusual(notes):
+    """Without the one that the usual policy gets, since it leaves members on the host's network."""
+    return [note for note in notes if "have the host's network" not in note]
 
 
 def assert_one(found, *words):

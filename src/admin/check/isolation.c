@@ -1,8 +1,12 @@
 #include "admin/check/isolation.h"
 
+#include "admin/directory.h"
+#include "admin/index.h"
+#include "admin/members.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/policy/decide.h"
+#include "lib/policy/suspension.h"
 #include "lib/runs/capable.h"
 
 #include <fcntl.h>
@@ -31,22 +35,51 @@ static void sort_listed(const struct account *member, struct sorted *sorted) {
         list_add(&sorted->lingering, member->name);
 }
 
-// accounts_check names those who cannot be looked up.
-static void sort_member(const struct policy *policy, const char *name, struct sorted *sorted) {
-    AUTO_ACCOUNT struct account member = {0};
-    struct protection protection = {0};
+// For each name, the first section that sets each of the two keys which choose a network. Through
+// the directory, since decide_protection would read the account files again for every member.
+static void index_sections(const struct policy *policy, struct index *networks,
+                           struct index *brokers) {
+    for (struct rule *section = policy->protects; section; section = section->next) {
+        AUTO_LIST struct list names = {0};
+        struct error error;
+        if (!members_expand_all(&section->members, &names, &error))
+            continue; // rules_check says that lookups fail
+        for (size_t i = 0; i < names.count; i++) {
+            if (!index_get(networks, names.items[i]))
+                *index_slot(networks, names.items[i]) = section->protection.network;
+            if (!index_get(brokers, names.items[i]))
+                *index_slot(brokers, names.items[i]) = section->protection.broker;
+        }
+    }
+}
+
+static void sort_member(const char *name, const struct protection *protection,
+                        struct sorted *sorted) {
+    const struct account *member;
     struct error error;
-    if (policy->protects && !account_find(name, &member, &error))
+    if (!directory_find_account(name, &member, &error) || !member)
         return;
-    if (!decide_protection(policy, &member, &protection, &error))
+    if (!suspension_check(member->uid, name, &error))
         return;
-    struct isolation wanted = decide_isolation(&protection);
+    struct isolation wanted = decide_isolation(protection);
     if (wanted.network == NETWORK_HOST)
         list_add(&sorted->on_host, name);
     else if (wanted.network_is_asked)
         list_add(&sorted->asked, name);
     if (wanted.network == NETWORK_LISTED)
-        sort_listed(&member, sorted);
+        sort_listed(member, sorted);
+}
+
+static void sort_members(const struct policy *policy, const struct list *members,
+                         struct sorted *sorted) {
+    static struct index networks, brokers;
+    index_sections(policy, &networks, &brokers);
+    for (size_t i = 0; i < members->count; i++) {
+        const char *name = members->items[i];
+        const struct protection protection = {.network = index_get(&networks, name),
+                                              .broker = index_get(&brokers, name)};
+        sort_member(name, &protection, sorted);
+    }
 }
 
 // Only root can try. For anyone else, the capabilities that usher-root would get tell most cases.
@@ -121,8 +154,7 @@ void isolation_check(const struct policy *policy, const struct list *members,
     struct sorted sorted = {0};
     if (members->count == 0)
         return;
-    for (size_t i = 0; i < members->count; i++)
-        sort_member(policy, members->items[i], &sorted);
+    sort_members(policy, members, &sorted);
     if (!capable_of_mounts() || kernel_forbids(CLONE_NEWNS))
         findings_note(findings, "mount namespaces are forbidden here, so members share /tmp and "
                                 "see each other's processes; grant CAP_SYS_ADMIN");

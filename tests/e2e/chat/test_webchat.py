@@ -41,9 +41,10 @@ def test_two_members_chat_at_once_each_as_their_own_account(open_tab, alice, bob
     pairs = (("alice", "bob"), ("bob", "alice"))
     for member, other in pairs:
         world.write(f"/home/{member}/notes", f"notes of {member}\n", owner=member)
+    world.sh("mkdir -m 1777 /mnt/met")
     # Each tool call waits for the other, so neither turn can end unless both run together.
     for member, other in pairs:
-        meet = f"touch /dev/shm/{member}; until [ -e /dev/shm/{other} ]; do sleep 0.1; done"
+        meet = f"touch /mnt/met/{member}; until [ -e /mnt/met/{other} ]; do sleep 0.1; done"
         look = f"id -un; cat notes /home/{other}/notes 2>&1; echo ${{DATABASE_URL:-unset}}"
         tabs[member].send(f"RUN<<{meet}; {look}>>")
         tabs[member].press("Allow")

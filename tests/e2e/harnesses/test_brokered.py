@@ -114,7 +114,8 @@ def found_in_memory(member, *texts):
 
 
 def assert_in_no_file(text):
-    found = world.run(["grep", "-rlF", "-D", "skip", text, "/home", "/tmp"], user="root")
+    folders = ["/home", "/tmp", world.OWN_TMP]
+    found = world.run(["grep", "-rlF", "-D", "skip", text, *folders], user="root")
     assert (found.returncode, found.stdout) == (1, ""), found.stderr
 
 

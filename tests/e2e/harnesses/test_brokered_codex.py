@@ -30,7 +30,8 @@ def broker(clean_slate, upstream):
 
 
 def protect():
-    world.policy(world.POLICY + "[protect keys]\nmembers = alice\nbroker = openai\n")
+    """On the host's network, where a thread that went round the broker would reach the mock."""
+    world.protect("broker = openai", "network = host", members="alice")
 
 
 def turn(*args):

@@ -102,7 +102,7 @@ def test_a_tool_call_as_two_members(harness, mock):
         made = Path(f"/home/{member}/project/made")
         assert run.returncode == 0 and made.exists(), said
         assert "RESULT: " in said[0]
-        assert sh(f"find /tmp -user {member} ! -type d") == ""
+        assert sh(f"find /tmp {world.own_tmp(member)} -user {member} ! -type d") == ""
         assert made.read_text() == f"{member}\n/home/{member}\n"
         assert made.stat().st_uid == pwd.getpwnam(member).pw_uid
         assert world.processes(member) == []

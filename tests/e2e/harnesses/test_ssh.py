@@ -125,7 +125,7 @@ def test_a_silent_network_ends_the_tree_there():
 def test_the_workers_policy_decides_and_the_client_gives_no_options(words):
     result = world.run([*ON_WORKER, *words, "-c", "touch /tmp/made"])
     assert result.returncode in (125, 127) and result.stderr.startswith("usher: "), result.stderr
-    assert not Path("/tmp/made").exists()
+    assert world.sh("find /tmp /var/lib -name made") == ""
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_the_key_runs_nothing_else(argv):
     assert (result.returncode, result.stdout) == (125, "")
     # sshd drops a subsystem's stderr.
     assert "only runs a harness" in result.stderr or "sftp" in argv
-    assert not Path("/tmp/made").exists()
+    assert world.sh("find /tmp /var/lib -name made") == ""
 
 
 def test_the_key_gets_no_terminal_and_forwards_nothing(model_url):

@@ -8,7 +8,7 @@ import pytest
 
 import stored
 import world
-from checked import PAM, altered, assert_one, findings, report
+from checked import PAM, altered, assert_one, findings, report, unusual
 from world import POLICY, usher, write
 
 pytestmark = pytest.mark.usefixtures("syslog")
@@ -75,7 +75,7 @@ def test_a_harness_with_no_version_arg_gets_a_dry_run():
     world.sh("rm -r ~alice")
     said = report("-u", "alice")
     assert said["ok"] and not os.path.exists("/home/alice/ran")
-    assert_one(said["notes"], "a-tool", "dry run", "version_arg")
+    assert_one(unusual(said["notes"]), "a-tool", "dry run", "version_arg")
     world.profile("a-tool", "program = ${HOME}/absent")
     assert_one(findings("-u", "alice"), "a-tool does not start", "/home/alice/absent")
 

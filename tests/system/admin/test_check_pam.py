@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import world
-from checked import PAM, altered, assert_one, findings, notes, report
+from checked import PAM, altered, assert_one, findings, notes, report, unusual
 from world import usher
 
 COMMON = "/etc/pam.d/common-account"
@@ -131,7 +131,7 @@ def test_a_trial_launch_finds_that_sssd_refuses_the_service(log):
     with altered(stand_in + add(PAM, "account required /srv/pam_sss.so")):
         said = report("-u", "alice")
     assert_one([each["message"] for each in said["findings"]], "account-refused", "PAM refuses")
-    assert_one(said["notes"], *SSSD_CURES)
+    assert_one(unusual(said["notes"]), *SSSD_CURES)
 
 
 def test_sssd_that_pam_does_not_ask_about_accounts(log):
@@ -165,4 +165,4 @@ def test_a_log_that_is_a_stream():
         check = world.spawn([world.USHER, "check"], user="root")
         with listener.accept()[0] as connection:
             assert b"usher: check" in connection.recv(4096)
-            assert check.communicate()[0] == "0 findings\n"
+            assert unusual(check.communicate()[0].splitlines()) == ["0 findings"]

@@ -423,8 +423,8 @@ def test_an_operations_signal_adds_to_the_common_one(backend):
 
 @pytest.mark.parametrize("backend", ["node"], indirect=True)
 def test_a_time_that_no_date_can_hold(backend):
-    sh("touch -d @99999999999999 /dev/shm/late")
-    assert backend.call("home.stat", "/dev/shm/late")["modified"].startswith("+275760")
+    sh("touch -d @99999999999999 /mnt/late")
+    assert backend.call("home.stat", "/mnt/late")["modified"].startswith("+275760")
 
 
 @pytest.mark.parametrize("backend", ["python"], indirect=True)

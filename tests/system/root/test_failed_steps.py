@@ -366,7 +366,7 @@ def test_each_wait_has_a_time_limit():
 
 def test_ctrl_c_cannot_keep_a_refusal_from_the_log():
     trace = traced("stranger", "--trace=alarm,rt_sigprocmask").stderr
-    assert re.search(r"SIG_BLOCK, \[HUP INT QUIT TSTP\].*\nalarm\(5\)", trace), trace
+    assert re.search(r"SIG_BLOCK, \[HUP INT QUIT TSTP TTIN TTOU\].*\nalarm\(5\)", trace), trace
 
 
 def test_a_run_that_cannot_be_registered_does_not_start():

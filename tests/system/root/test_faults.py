@@ -416,5 +416,6 @@ def test_a_pam_helper_has_only_the_terminals_signals_blocked():
         sh("cp -p /run/pam /etc/pam.d/usher")
     with open("/run/helper-status") as status:
         blocked = int(re.search(r"SigBlk:\s*(\w+)", status.read())[1], 16)
-    from_terminal = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP]
+    from_terminal = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT]
+    from_terminal += [signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU]
     assert blocked == sum(1 << (number - 1) for number in from_terminal)

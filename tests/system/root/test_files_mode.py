@@ -50,7 +50,7 @@ def test_run_or_files_allows_it_with_stdio_and_nothing_else(rest, syslog):
         out, _ = operate("--root=x", "--", "read", "private-name")
     words, *variables, given = out.split("\n")
     assert re.fullmatch(
-        r"member files files 3 -1 -1 \d+ [0-9a-f]{12}  -1 --root=x -- read .*", words
+        r"member files files 3 -1 -1 \d+ [0-9a-f]{12}  host 6 -1 --root=x -- read .*", words
     )
     assert given == "from stdin" and "HOME=/home/alice" in variables
     assert not {"KEY=k", "LANG=C"} & set(variables)

@@ -166,6 +166,7 @@ def test_a_harness_that_cannot_start_leaves_no_copy():
 
 
 def test_a_home_that_cannot_be_written_and_then_no_place_at_all():
+    world.protect("share = tmp")
     file = private()
     os.chmod("/home/alice", 0o500)
     uid = pwd.getpwnam("alice").pw_uid

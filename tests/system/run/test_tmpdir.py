@@ -34,7 +34,8 @@ EVERY_MISHAP = pytest.mark.parametrize("mishap,fault", MISHAPS.values(), ids=MIS
 
 
 @pytest.fixture(autouse=True)
-def nothing_left():
+def nothing_left(clean_slate):
+    world.protect("share = tmp")  # as in a container, where finding a spare takes the most care
     stored.empty_store()
     homes.forget_spares()
 
