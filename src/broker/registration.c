@@ -2,6 +2,7 @@
 
 #include "broker/access.h"
 #include "broker/front/front.h"
+#include "broker/keys/keys.h"
 #include "broker/random.h"
 #include "broker/settings.h"
 #include "lib/base/cleanup.h"
@@ -116,8 +117,8 @@ static json_t *grant(const struct connection *connection, const struct upstream 
     make_token(&front);
     if (!start_front(&front, run, error))
         return NULL;
-    AUTO_FREE char *key = access_read_key(upstream->key_file, error);
-    if (!key)
+    AUTO_KEY struct key key = {0};
+    if (!key_require(run->uid, run->member, upstream, &key, error))
         return NULL;
     return json_pack("{s:s, s:s}", "api", upstream->api, "token", front.token);
 }

@@ -55,7 +55,7 @@ set_env = TOKEN=${BROKER_TOKEN}
 FILL = """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?1)
 INSERT INTO requests SELECT 1700000000 + i * 8640000 / ?1, 5000 + i / 50 % 20,
     'member-' || (i / 50 % 20), printf('%012x', i / 50), 'turn-' || (i / 50), 'anthropic',
-    'claude-model-' || (i % 5), 100, 900, 30000, 2000, 30300000, 200, 'exact' FROM n"""
+    'claude-model-' || (i % 5), 100, 900, 30000, 2000, 30300000, 200, 'exact', 0 FROM n"""
 
 
 def body_of(words):

@@ -74,6 +74,15 @@ static char *heading_of(const char *field) {
     return heading;
 }
 
+// Takes `note` over.
+static char *add_dollars(char *note, const json_t *row, const char *field, const char *what) {
+    if (json_number_value(json_object_get(row, field)) <= 0)
+        return note;
+    AUTO_FREE char *before = note;
+    AUTO_FREE char *dollars = ask_dollars_cell(row, field);
+    return text_format("%s%s%s %s", before, *before ? ", " : "", dollars, what);
+}
+
 // How many of the line's requests make its figures less than the whole truth.
 static char *note_of(const json_t *row) {
     static const char *const fields[] = {"estimated", "unpriced", "refused"};
@@ -85,11 +94,8 @@ static char *note_of(const json_t *row) {
         AUTO_FREE char *before = note;
         note = text_format("%s%s%lld %s", before, *before ? ", " : "", count, fields[i]);
     }
-    if (json_number_value(json_object_get(row, "credited")) <= 0)
-        return note;
-    AUTO_FREE char *counted = note;
-    AUTO_FREE char *dollars = ask_dollars_cell(row, "credited");
-    return text_format("%s%s%s given back", counted, *counted ? ", " : "", dollars);
+    note = add_dollars(note, row, "own_key_cost", "on own keys");
+    return add_dollars(note, row, "credited", "given back");
 }
 
 static void print_table(const json_t *rows, const char *by) {

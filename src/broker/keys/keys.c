@@ -22,6 +22,15 @@ bool key_find(uid_t uid, const char *member, const char *name, const char *team_
     return key->text != NULL;
 }
 
+bool key_require(uid_t uid, const char *member, const struct upstream *upstream, struct key *key,
+                 struct error *error) {
+    if (!key_find(uid, member, upstream->name, upstream->key_file, key, error))
+        return false;
+    if (!key->text)
+        key_explain_rejection(key, member, upstream->name, error);
+    return key->text != NULL;
+}
+
 void key_explain_rejection(const struct key *key, const char *member, const char *name,
                            struct error *error) {
     if (key->is_own)

@@ -1,7 +1,7 @@
 // Which key a member's request gets: their own if they have one, and otherwise the team's.
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/broker/broker_config.h"
 
 #include <sys/types.h>
 
@@ -18,6 +18,10 @@ struct key {
 // own key that cannot be read is a failure. The error is for the member.
 MUST_CHECK bool key_find(uid_t uid, const char *member, const char *name, const char *team_file,
                          struct key *key, struct error *error);
+
+// The same for an upstream, where no key at all is a failure too.
+MUST_CHECK bool key_require(uid_t uid, const char *member, const struct upstream *upstream,
+                            struct key *key, struct error *error);
 
 // What to tell the member when the server refuses the key.
 void key_explain_rejection(const struct key *key, const char *member, const char *name,

@@ -3,6 +3,9 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 
+#define TEAMS_SUM(amount) "sum(" amount ") FILTER (WHERE NOT own_key)"
+#define HOLDS " FROM reservations WHERE upstream = ? AND ? IN (uid, ?)"
+
 static struct balance read_balance(struct database *ledger, sqlite3_stmt *row) {
     struct balance balance = {0};
     if (database_next(ledger, row)) {
@@ -24,15 +27,15 @@ struct balance balance_spent(struct database *ledger, const char *upstream, long
 }
 
 struct balance balance_held(struct database *ledger, const char *upstream, long long uid) {
-    static const char sql[] = "SELECT count(*), sum(held_tokens), sum(held_cost) "
-                              "FROM reservations WHERE upstream = ? AND ? IN (uid, ?)";
+    static const char sql[] =
+        "SELECT count(*), " TEAMS_SUM("held_tokens") ", " TEAMS_SUM("held_cost") HOLDS;
     return read_balance(
         ledger, DATABASE_QUERY(ledger, sql, TEXT(upstream), NUMBER(uid), NUMBER(UID_OF_ALL)));
 }
 
 struct balance balance_in_use(struct database *ledger, const char *upstream, long long uid) {
-    static const char sql[] = "SELECT count(*), sum(" LEDGER_TOKENS "), sum(cost) "
-                              "FROM reservations WHERE upstream = ? AND ? IN (uid, ?)";
+    static const char sql[] =
+        "SELECT count(*), " TEAMS_SUM(LEDGER_TOKENS) ", " TEAMS_SUM("cost") HOLDS;
     return read_balance(
         ledger, DATABASE_QUERY(ledger, sql, TEXT(upstream), NUMBER(uid), NUMBER(UID_OF_ALL)));
 }

@@ -4,14 +4,14 @@
 #include "broker/locks.h"
 #include "broker/log.h"
 
-#define PLACES "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, CASE WHEN NOT ? THEN ? END, nullif(?, 0), ?"
+#define PLACES "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, CASE WHEN NOT ? THEN ? END, nullif(?, 0), ?, ?"
 #define VALUES_OF(entry)                                                                           \
     NUMBER((entry)->time), NUMBER((entry)->uid), TEXT((entry)->member), TEXT((entry)->run),        \
         TEXT((entry)->request_id), TEXT((entry)->upstream), TEXT((entry)->model),                  \
         NUMBER((entry)->tokens.of[TOKENS_INPUT]), NUMBER((entry)->tokens.of[TOKENS_OUTPUT]),       \
         NUMBER((entry)->tokens.of[TOKENS_CACHE_READ]), NUMBER(cache_writes(&(entry)->tokens)),     \
         NUMBER((entry)->is_unpriced), NUMBER((entry)->cost), NUMBER((entry)->status),              \
-        TEXT((entry)->outcome)
+        TEXT((entry)->outcome), NUMBER((entry)->has_own_key)
 
 static long long cache_writes(const struct tokens *tokens) {
     return tokens->of[TOKENS_CACHE_WRITE] + tokens->of[TOKENS_CACHE_WRITE_1H];

@@ -25,6 +25,7 @@ struct ledger_entry {
     long long cost;  // in billionths of a dollar
     unsigned status; // 0 if there was none
     const char *outcome;
+    bool has_own_key; // the member's, so it counts against no budget
 };
 
 // What it counts for against a limit in that unit.

@@ -13,6 +13,9 @@
 
 #define TOKENS_OF(row) "(" row ".input + " row ".output + " row ".cache_read + " row ".cache_write)"
 
+// What a member's own key paid for counts against no budget.
+#define TEAMS(amount) "iif(new.own_key, 0, " amount ")"
+
 // clang-format off
 
 // Adds to the four sums that a row belongs to. A credit takes none of them below zero.
@@ -65,17 +68,20 @@ const struct migration ledger_migrations[] = {
      // The periods in which a member's budget replaces the upstream's. In 0.2 it did so in both.
      "ALTER TABLE budgets ADD COLUMN periods INTEGER NOT NULL DEFAULT 3;"
 
+     "ALTER TABLE requests ADD COLUMN own_key INTEGER NOT NULL DEFAULT 0;"
+     "ALTER TABLE reservations ADD COLUMN own_key INTEGER NOT NULL DEFAULT 0;"
+
      "CREATE INDEX requests_by_time ON requests (time);"
 
      "DROP TRIGGER IF EXISTS add_to_spent;"
      "CREATE TRIGGER add_to_spent AFTER INSERT ON requests BEGIN "
           ADD_TO_SPENT("new.outcome NOT IN ('" OUTCOME_PART "', '" OUTCOME_CREDIT "')",
-                       TOKENS_OF("new"), "ifnull(new.cost, 0)")
+                       TEAMS(TOKENS_OF("new")), TEAMS("ifnull(new.cost, 0)"))
      "END;"
      "CREATE TRIGGER correct_spent"
      "    AFTER UPDATE OF input, output, cache_read, cache_write, cost ON requests BEGIN "
-          ADD_TO_SPENT("0", TOKENS_OF("new") " - " TOKENS_OF("old"),
-                       "ifnull(new.cost, 0) - ifnull(old.cost, 0)")
+          ADD_TO_SPENT("0", TEAMS(TOKENS_OF("new") " - " TOKENS_OF("old")),
+                       TEAMS("ifnull(new.cost, 0) - ifnull(old.cost, 0)"))
      "END;"},
 
     {0},

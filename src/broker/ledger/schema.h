@@ -11,7 +11,7 @@
 // What `requests` and `reservations` have in common.
 #define LEDGER_COLUMNS                                                                             \
     "time, uid, member, run, request_id, upstream, model, input, output, cache_read, "             \
-    "cache_write, cost, status, outcome"
+    "cache_write, cost, status, outcome, own_key"
 
 #define LEDGER_TOKENS "input + output + cache_read + cache_write"
 

@@ -19,7 +19,8 @@
     COUNT_OF(IS(OUTCOME_ESTIMATED)) " AS estimated, "                                              \
     COUNT_OF("cost IS NULL") " AS unpriced, "                                                      \
     COUNT_OF(IS(OUTCOME_REFUSED)) " AS refused, "                                                  \
-    "total(-cost) FILTER (WHERE " IS(OUTCOME_CREDIT) ") AS credited"
+    "total(-cost) FILTER (WHERE " IS(OUTCOME_CREDIT) ") AS credited, " \
+    "total(cost) FILTER (WHERE own_key) AS own_key_cost"
 
 #define SELECT(labels, groups, order)                                                              \
     "SELECT " labels ", " SUMS " FROM requests "                                                   \

@@ -26,12 +26,14 @@ static bool refuse(const struct ledger_entry *entry, long long uid, const struct
 }
 
 static bool applies(const struct limit *limit, const struct applicant *applicant) {
+    if (applicant->entry->has_own_key)
+        return false;
     return limit->unit == UNIT_TOKENS || !applicant->is_gratis;
 }
 
 static bool check_priced(const struct budget *budget, const struct ledger_entry *entry,
                          struct error *error) {
-    if (budget_has_unit(budget, UNIT_DOLLARS) && entry->is_unpriced)
+    if (budget_has_unit(budget, UNIT_DOLLARS) && entry->is_unpriced && !entry->has_own_key)
         return error_set(error, ERROR_BROKER_REFUSED,
                          "the model %s has no price, and the budget is in dollars; use another, or "
                          "ask an admin to add a [price] for it to " PATH_BROKER_CONFIG,

@@ -183,14 +183,16 @@ static const struct upstream *admit(struct exchange *exchange, struct error *err
         broker_config_upstream(settings_config(), exchange->run->upstream);
     bool is_fresh = process_clock_ms() - model->admitted_ms < FRESH_MS;
     // Another request may have had the config read again, and the key must go to its own URL.
-    if (upstream && model->key && is_fresh && model->config_version == settings_version())
+    if (upstream && model->key.text && is_fresh && model->config_version == settings_version())
         return upstream;
-    free(model->key);
+    key_clear(&model->key);
     model->admitted_ms = process_clock_ms();
     upstream = find_upstream(exchange->run, error);
     model->config_version = settings_version();
-    model->key = upstream ? access_read_key(upstream->key_file, error) : NULL;
-    return model->key ? upstream : NULL;
+    if (!upstream ||
+        !key_require(exchange->run->uid, exchange->run->member, upstream, &model->key, error))
+        return NULL;
+    return upstream;
 }
 
 void admission_prepare(struct exchange *exchange) {
@@ -207,7 +209,7 @@ static void try_to_forward(struct exchange *exchange) {
     if (!upstream)
         refuse_for(exchange, &error);
     else if (take_hold(exchange, upstream))
-        forward(exchange, upstream, model->key);
+        forward(exchange, upstream, model->key.text);
 }
 
 // Its locks go first, which takes it out of the queue.

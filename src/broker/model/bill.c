@@ -21,6 +21,7 @@ struct ledger_entry bill_blank(const struct exchange *exchange, const char *outc
         .model = *name ? name : NULL,
         .status = exchange->status ? exchange->status : exchange->refusal_status,
         .outcome = outcome,
+        .has_own_key = model->key.is_own,
     };
 }
 

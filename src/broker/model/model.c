@@ -50,9 +50,10 @@ static void take_call(struct exchange *exchange, const struct packet *packet) {
 
 // The provider's own answer quotes parts of the key, and would have the member mend their login.
 static void refuse_for_key(struct exchange *exchange) {
-    exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED,
-                    "the provider refuses the broker's key for %s; ask an admin to replace it",
-                    exchange->run->upstream);
+    const struct model_call *model = exchange->state;
+    struct error error;
+    key_explain_rejection(&model->key, exchange->run->member, exchange->run->upstream, &error);
+    exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, "%s", error.message);
     log_line("%s", exchange->refusal.message);
 }
 
@@ -127,7 +128,7 @@ static bool tick(struct exchange *exchange) {
 static void close_call(struct exchange *exchange) {
     struct model_call *model = exchange->state;
     meter_clear(&model->meter);
-    free(model->key);
+    key_clear(&model->key);
     free(model);
 }
 

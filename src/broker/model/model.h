@@ -4,6 +4,7 @@
 #include "broker/api/call.h"
 #include "broker/api/meter.h"
 #include "broker/back/exchange.h"
+#include "broker/keys/keys.h"
 #include "broker/ledger/entry.h"
 
 enum booking {
@@ -21,7 +22,7 @@ struct model_call {
     struct tokens input; // the guess, with what is cached
     struct meter meter;
 
-    char *key;               // read when the member was last admitted, and kept until the call goes
+    struct key key;          // read when the member was last admitted, and kept until the call goes
     long long admitted_ms;   // when that was
     unsigned config_version; // and under which config
     time_t time;

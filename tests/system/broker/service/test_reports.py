@@ -61,7 +61,7 @@ def test_an_answer_has_only_so_many_lines(broker):
     broker.sql(
         """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
         INSERT INTO requests
-        SELECT i, 1, 'm', i, NULL, 'u', NULL, 1, 0, 0, 0, 0, 200, 'exact' FROM n"""
+        SELECT i, 1, 'm', i, NULL, 'u', NULL, 1, 0, 0, 0, 0, 200, 'exact', 0 FROM n"""
     )
     world.assert_refused(world.usher("usage", "--by", "run", user="root"), "100000 lines")
     assert column(usage(), "input") == [100001]
