@@ -59,8 +59,9 @@ bool settings_load(struct error *error) {
 static bool read_config(struct broker_config *fresh, struct error *error) {
     if (!broker_config_load(fresh, error))
         return false;
-    if (!fresh->upstreams && config.upstreams)
-        return conf_refuse(error, "the config has no upstream; add one, or stop the broker");
+    if (broker_config_is_empty(fresh) && !broker_config_is_empty(&config))
+        return conf_refuse(
+            error, "the config has no upstream, service or tunnel; add one, or stop the broker");
     if (has_emptied_file)
         return conf_refuse(error, "a file of it was emptied a moment ago; it may be half written");
     return true;

@@ -6,7 +6,7 @@
 // Reads both for the first time. Each process that is forked afterwards begins with them.
 MUST_CHECK bool settings_load(struct error *error);
 
-// Reads the config again if a file of it has changed. While that is broken or has no upstream, the
+// Reads the config again if a file of it has changed. While that is broken or empty, the
 // last good one stays, and the log says so. What an earlier call gave is then no longer valid.
 const struct broker_config *settings_refresh(void);
 

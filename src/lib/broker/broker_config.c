@@ -11,20 +11,70 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+static const char *place_of_name(const struct broker_config *config, const char *name) {
+    const struct upstream *upstream = broker_config_upstream(config, name);
+    const struct service *service = broker_config_service(config, name);
+    const struct tunnel *tunnel = broker_config_tunnel(config, name);
+    if (upstream)
+        return upstream->place;
+    if (service)
+        return service->place;
+    return tunnel ? tunnel->place : NULL;
+}
+
+// Keys and rows of traffic go by the name alone.
+static bool check_name(const struct broker_config *config, const struct conf_line *line,
+                       struct error *error) {
+    const char *other = place_of_name(config, line->value);
+    if (!name_is_harness(line->value))
+        return conf_refuse(error, "this %s needs a name; use letters, digits, '.', '_', '-'",
+                           line->key);
+    if (other)
+        return conf_refuse(error, "%s has this name too; rename one", other);
+    return true;
+}
+
 static bool open_upstream(struct broker_config *config, const struct conf_line *line,
                           struct error *error) {
-    if (!name_is_harness(line->value))
-        return conf_refuse(error, "this upstream needs a name; use letters, digits, '.', '_', '-'");
-    if (strcasecmp(line->value, "none") == 0)
+    if (!check_name(config, line, error))
+        return false;
+    if (upstream_is_none(line->value))
         return conf_refuse(error, "in the policy, none means no upstream; rename this one");
     struct upstream **last = &config->upstreams;
-    for (; *last; last = &(*last)->next)
-        if (text_is((*last)->name, line->value))
-            return conf_refuse(error, "%s has this upstream too; rename one", (*last)->place);
+    while (*last)
+        last = &(*last)->next;
     *last = allocated(calloc(1, sizeof **last));
     (*last)->name = text_copy(line->value);
     (*last)->place = text_format("%s:%d", line->file, line->number);
     config->open_upstream = *last;
+    return true;
+}
+
+static bool open_service(struct broker_config *config, const struct conf_line *line,
+                         struct error *error) {
+    if (!check_name(config, line, error))
+        return false;
+    struct service **last = &config->services;
+    while (*last)
+        last = &(*last)->next;
+    *last = allocated(calloc(1, sizeof **last));
+    (*last)->name = text_copy(line->value);
+    (*last)->place = text_format("%s:%d", line->file, line->number);
+    config->open_service = *last;
+    return true;
+}
+
+static bool open_tunnel(struct broker_config *config, const struct conf_line *line,
+                        struct error *error) {
+    if (!check_name(config, line, error))
+        return false;
+    struct tunnel **last = &config->tunnels;
+    while (*last)
+        last = &(*last)->next;
+    *last = allocated(calloc(1, sizeof **last));
+    (*last)->name = text_copy(line->value);
+    (*last)->place = text_format("%s:%d", line->file, line->number);
+    config->open_tunnel = *last;
     return true;
 }
 
@@ -54,6 +104,8 @@ static bool open_price(struct broker_config *config, const struct conf_line *lin
 
 static void close_section(struct broker_config *config) {
     config->open_upstream = NULL;
+    config->open_service = NULL;
+    config->open_tunnel = NULL;
     config->open_price = NULL;
 }
 
@@ -62,9 +114,15 @@ static bool open_section(struct broker_config *config, const struct conf_line *l
     close_section(config);
     if (text_is(line->key, "upstream"))
         return open_upstream(config, line, error);
+    if (text_is(line->key, "service"))
+        return open_service(config, line, error);
+    if (text_is(line->key, "tunnel"))
+        return open_tunnel(config, line, error);
     if (text_is(line->key, "price"))
         return open_price(config, line, error);
-    return conf_refuse(error, "unknown section; write [upstream NAME] or [price MODEL]");
+    return conf_refuse(
+        error,
+        "unknown section; write [upstream NAME], [service NAME], [tunnel NAME] or [price MODEL]");
 }
 
 static bool take_line(void *context, const struct conf_line *line, struct error *error) {
@@ -73,6 +131,10 @@ static bool take_line(void *context, const struct conf_line *line, struct error 
         return open_section(config, line, error);
     if (config->open_upstream)
         return broker_keys_take_upstream(config->open_upstream, line, error);
+    if (config->open_service)
+        return service_take_key(config->open_service, line, error);
+    if (config->open_tunnel)
+        return tunnel_take_key(config->open_tunnel, line, error);
     if (config->open_price)
         return price_take_key(config->open_price, line, error);
     return broker_keys_take_top(config, line, error);
@@ -85,6 +147,12 @@ static bool finish(struct broker_config *config, struct error *error) {
     for (struct upstream *upstream = config->upstreams; upstream; upstream = upstream->next)
         if (!broker_keys_finish_upstream(upstream, &cause))
             return conf_refuse(error, "%s: %s", upstream->place, cause.message);
+    for (struct service *service = config->services; service; service = service->next)
+        if (!service_finish(service, &cause))
+            return conf_refuse(error, "%s: %s", service->place, cause.message);
+    for (struct tunnel *tunnel = config->tunnels; tunnel; tunnel = tunnel->next)
+        if (!tunnel_finish(tunnel, &cause))
+            return conf_refuse(error, "%s: %s", tunnel->place, cause.message);
     for (struct price *price = config->prices; price; price = price->next)
         if (!price_check(price, error))
             return false;
@@ -147,6 +215,24 @@ const struct upstream *broker_config_upstream(const struct broker_config *config
     return upstream;
 }
 
+const struct service *broker_config_service(const struct broker_config *config, const char *name) {
+    const struct service *service = config->services;
+    while (service && !text_is(service->name, name))
+        service = service->next;
+    return service;
+}
+
+const struct tunnel *broker_config_tunnel(const struct broker_config *config, const char *name) {
+    const struct tunnel *tunnel = config->tunnels;
+    while (tunnel && !text_is(tunnel->name, name))
+        tunnel = tunnel->next;
+    return tunnel;
+}
+
+bool broker_config_is_empty(const struct broker_config *config) {
+    return !config->upstreams && !config->services && !config->tunnels;
+}
+
 static void free_upstream(struct upstream *upstream) {
     free(upstream->name);
     free(upstream->place);
@@ -167,6 +253,16 @@ void broker_config_clear(struct broker_config *config) {
         struct upstream *upstream = config->upstreams;
         config->upstreams = upstream->next;
         free_upstream(upstream);
+    }
+    while (config->services) {
+        struct service *service = config->services;
+        config->services = service->next;
+        service_free(service);
+    }
+    while (config->tunnels) {
+        struct tunnel *tunnel = config->tunnels;
+        config->tunnels = tunnel->next;
+        tunnel_free(tunnel);
     }
     while (config->prices) {
         struct price *price = config->prices;

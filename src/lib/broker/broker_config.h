@@ -1,9 +1,13 @@
-// broker.conf and broker.d: the upstreams, who may use them, and what models cost.
+// broker.conf and broker.d: upstreams, services and tunnels, who may use them, and what models
+// cost.
 #pragma once
 
 #include "lib/broker/auth.h"
 #include "lib/broker/budget.h"
 #include "lib/broker/price.h"
+#include "lib/broker/provider_tools.h"
+#include "lib/broker/service.h"
+#include "lib/broker/tunnel.h"
 
 #define PATH_BROKER_CONFIG_DIR SYSCONFDIR "/usher/broker.d"
 #define PATH_SHIPPED_PRICES PKGDATADIR "/prices.conf"
@@ -26,15 +30,20 @@ struct upstream {
     struct list headers; // each name, then its value
     struct list members, managers;
     struct budget budget, total_budget;
-    long long max_requests; // for each member and day
+    long long max_requests;  // for each member and day
+    unsigned provider_tools; // those that members under `network = listed` may use
 };
 
-// All zeros is the empty config. Both lists are in the files' order.
+// All zeros is the empty config. The lists are in the files' order.
 struct broker_config {
     long long max_runs; // for each uid
     struct upstream *upstreams;
+    struct service *services;
+    struct tunnel *tunnels;
     struct price *prices;
     struct upstream *open_upstream; // while reading: the section that keys belong to
+    struct service *open_service;
+    struct tunnel *open_tunnel;
     struct price *open_price;
 };
 
@@ -53,7 +62,12 @@ MUST_CHECK bool broker_config_load_shipped(struct broker_config *config, struct 
 MUST_CHECK bool broker_config_parse(const char *file, const char *text, size_t size,
                                     struct broker_config *config, struct error *error);
 
-// NULL if there is none.
+// Each gives NULL if there is none. No two sections of these kinds have one name.
 const struct upstream *broker_config_upstream(const struct broker_config *config, const char *name);
+const struct service *broker_config_service(const struct broker_config *config, const char *name);
+const struct tunnel *broker_config_tunnel(const struct broker_config *config, const char *name);
+
+// Whether it has no upstream, service or tunnel.
+bool broker_config_is_empty(const struct broker_config *config);
 
 void broker_config_clear(struct broker_config *config);

@@ -1,9 +1,8 @@
 #include "lib/broker/broker_keys.h"
 
 #include "lib/base/cleanup.h"
-#include "lib/base/name.h"
 #include "lib/base/text.h"
-#include "lib/broker/amount.h"
+#include "lib/broker/key_values.h"
 #include "lib/broker/upstream_url.h"
 
 #define MOST_RUNS 10000
@@ -20,15 +19,6 @@ static const struct known_api {
      .key_header = "x-goog-api-key"},
 };
 
-static bool refuse_twice(const struct conf_line *line, struct error *error) {
-    return conf_refuse(error, "%s is set twice; keep one", line->key);
-}
-
-static bool refuse_key(const struct conf_line *line, const char *place, struct error *error) {
-    return conf_refuse(error, "unknown key '%.20s' %s; see the keys in usher-broker.conf(5)",
-                       line->key, place);
-}
-
 static const struct known_api *find_api(const char *name) {
     for (size_t i = 0; i < COUNT(apis); i++)
         if (strcasecmp(apis[i].name, name) == 0)
@@ -39,7 +29,7 @@ static const struct known_api *find_api(const char *name) {
 static bool take_api(char **api, const struct conf_line *line, struct error *error) {
     const struct known_api *known = find_api(line->value);
     if (*api)
-        return refuse_twice(line, error);
+        return key_refuse_twice(line, error);
     if (!known)
         return conf_refuse(error, "this api is not known; write anthropic, openai or gemini");
     *api = text_copy(known->name);
@@ -48,24 +38,9 @@ static bool take_api(char **api, const struct conf_line *line, struct error *err
 
 static bool take_url(char **url, const struct conf_line *line, struct error *error) {
     if (*url)
-        return refuse_twice(line, error);
+        return key_refuse_twice(line, error);
     *url = upstream_url_parse(line->value, error);
     return *url != NULL;
-}
-
-static bool take_path(char **path, const struct conf_line *line, struct error *error) {
-    if (*line->value != '/')
-        return conf_refuse(error, "%s is not an absolute path; name a file, from /", line->key);
-    return conf_take_once(path, line, error);
-}
-
-static bool can_name_accounts(const char *word) {
-    return name_is_account(word + (*word == '%')) && !strpbrk(word, "*;");
-}
-
-static bool take_accounts(struct list *accounts, const struct conf_line *line,
-                          struct error *error) {
-    return conf_take_words(accounts, line, can_name_accounts, "accounts and %groups", error);
 }
 
 static bool take_budget(struct budget *budget, const struct conf_line *line, struct error *error) {
@@ -75,21 +50,25 @@ static bool take_budget(struct budget *budget, const struct conf_line *line, str
     return budget_add_words(budget, line->words.items, error);
 }
 
-static bool take_count(long long *count, long long most, const struct conf_line *line,
-                       struct error *error) {
-    if (*count > 0)
-        return refuse_twice(line, error);
-    const char *rest = amount_parse(line->value, 1, most, count);
-    if (!rest || *rest || *count == 0)
-        return conf_refuse(error, "%s is not a number from 1 to %lld; write one", line->key, most);
+static bool take_provider_tools(unsigned *tools, const struct conf_line *line,
+                                struct error *error) {
+    for (size_t i = 0; i < line->words.count; i++) {
+        unsigned tool = provider_tool_by_name(line->words.items[i]);
+        if (tool == 0)
+            return conf_refuse(error,
+                               "'%.40s' does not belong in provider_tools; give web_search, "
+                               "web_fetch, urls, mcp, code or other",
+                               line->words.items[i]);
+        *tools |= tool;
+    }
     return true;
 }
 
 bool broker_keys_take_top(struct broker_config *config, const struct conf_line *line,
                           struct error *error) {
     if (text_is(line->key, "max_runs"))
-        return take_count(&config->max_runs, MOST_RUNS, line, error);
-    return refuse_key(line, "above the first section", error);
+        return key_take_number(&config->max_runs, 1, MOST_RUNS, line, error);
+    return key_refuse_unknown(line, "above the first section", error);
 }
 
 bool broker_keys_take_upstream(struct upstream *upstream, const struct conf_line *line,
@@ -101,24 +80,26 @@ bool broker_keys_take_upstream(struct upstream *upstream, const struct conf_line
     if (text_is(line->key, "url_owner"))
         return conf_take_once(&upstream->url_owner, line, error);
     if (text_is(line->key, "key_file"))
-        return take_path(&upstream->key_file, line, error);
+        return key_take_path(&upstream->key_file, line, error);
     if (text_is(line->key, "ca_file"))
-        return take_path(&upstream->ca_file, line, error);
+        return key_take_path(&upstream->ca_file, line, error);
     if (text_is(line->key, "auth"))
         return auth_take(&upstream->auth, line, error);
     if (text_is(line->key, "header"))
         return auth_take_header(&upstream->headers, line, error);
     if (text_is(line->key, "members"))
-        return take_accounts(&upstream->members, line, error);
+        return key_take_accounts(&upstream->members, line, error);
     if (text_is(line->key, "managers"))
-        return take_accounts(&upstream->managers, line, error);
+        return key_take_accounts(&upstream->managers, line, error);
     if (text_is(line->key, "budget"))
         return take_budget(&upstream->budget, line, error);
     if (text_is(line->key, "total_budget"))
         return take_budget(&upstream->total_budget, line, error);
     if (text_is(line->key, "max_requests"))
-        return take_count(&upstream->max_requests, MOST_REQUESTS, line, error);
-    return refuse_key(line, "in an upstream", error);
+        return key_take_number(&upstream->max_requests, 1, MOST_REQUESTS, line, error);
+    if (text_is(line->key, "provider_tools"))
+        return take_provider_tools(&upstream->provider_tools, line, error);
+    return key_refuse_unknown(line, "in an upstream", error);
 }
 
 static struct auth usual_auth(const struct known_api *api) {

@@ -114,7 +114,7 @@ def test_the_config_may_be_in_broker_d_alone(broker):
     world.write(DROP_INS / "50-team.conf", text)
     world.write(DROP_INS / "10-runs.conf", "max_runs = 1")
     world.write(DROP_INS / "50-team.conf.dpkg-old", "nonsense")
-    assert "broker.conf:2 has this upstream too" in world.usher("check", user="root").stdout
+    assert "broker.conf:2 has this name too" in world.usher("check", user="root").stdout
     CONFIG.unlink()
     broker.stop()
     broker.start()

@@ -60,7 +60,7 @@ static const char *const faults[][2] = {
     {"[upstream a]\napi = openai", "no key_file"},
     {"[upstream a]\napi = xai", "not known"},
     {"[upstream a]\nkey_file = sk-pasted", "f:2: key_file is not an absolute path;"},
-    {UPSTREAM UPSTREAM, "f:4: f:1 has this upstream"},
+    {UPSTREAM UPSTREAM, "f:4: f:1 has this name"},
     {UPSTREAM "url = https://a\nurl = https://b", "twice"},
     {UPSTREAM "members = *", "accounts and %groups"},
     {UPSTREAM "budget =", "empty"},
