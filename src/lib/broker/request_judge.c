@@ -234,9 +234,9 @@ static void explain(const struct permits *permits, const struct question *questi
 // A service on a host takes nothing away from what a tunnel allows on the rest of that host.
 static void judge_uncovered(const struct permits *permits, const struct judged_request *request,
                             struct judgement *judgement) {
-    const struct destination destination = destination_find_tunnel(permits, request->host);
-    judgement->widest = destination.widest;
-    if (destination.kind == DESTINATION_TUNNEL)
+    const struct egress egress = egress_find_tunnel(permits, request->host);
+    judgement->widest = egress.widest;
+    if (egress.kind == EGRESS_TUNNEL)
         judgement->kind = JUDGED_ALLOWED;
 }
 

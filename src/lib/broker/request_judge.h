@@ -1,7 +1,7 @@
 // Whether a member's request to a service's host may go, and with which service's key.
 #pragma once
 
-#include "lib/broker/destination.h"
+#include "lib/broker/egress.h"
 
 struct judged_request {
     const struct host *host; // of the CONNECT, or of a plain request's URL

@@ -23,14 +23,14 @@ MUST_CHECK bool permits_find(const struct broker_config *config, struct account 
 
 void permits_clear(struct permits *permits);
 
-enum destination_kind {
-    DESTINATION_REFUSED,
-    DESTINATION_SERVICE, // each request is read, and judged by request_judge
-    DESTINATION_TUNNEL,
+enum egress_kind {
+    EGRESS_REFUSED,
+    EGRESS_SERVICE, // each request is read, and judged by request_judge
+    EGRESS_TUNNEL,
 };
 
-struct destination {
-    enum destination_kind kind;
+struct egress {
+    enum egress_kind kind;
     bool is_plain;               // a service's host speaks http on this port, not https
     const struct tunnel *tunnel; // NULL for one that only `network = open` allows
     enum scope widest;           // for address_check
@@ -38,10 +38,10 @@ struct destination {
 };
 
 // For a CONNECT, or a request in plain HTTP. A service comes before a tunnel to the same place.
-struct destination destination_find(const struct permits *permits, const struct host *host);
+struct egress egress_find(const struct permits *permits, const struct host *host);
 
 // The same, as if the member had no services.
-struct destination destination_find_tunnel(const struct permits *permits, const struct host *host);
+struct egress egress_find_tunnel(const struct permits *permits, const struct host *host);
 
 // The scope that a tunnel's target allows: SCOPE_LOCAL only for localhost or an address.
-enum scope destination_scope(const struct tunnel_target *target);
+enum scope egress_scope(const struct tunnel_target *target);

@@ -1,4 +1,4 @@
-#include "lib/broker/destination.h"
+#include "lib/broker/egress.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -51,7 +51,7 @@ void permits_clear(struct permits *permits) {
     *permits = (struct permits){0};
 }
 
-enum scope destination_scope(const struct tunnel_target *target) {
+enum scope egress_scope(const struct tunnel_target *target) {
     if (target->is_wildcard)
         return SCOPE_PRIVATE;
     bool is_spelled_out = target->host.is_address || text_is(target->host.name, "localhost");
@@ -59,22 +59,22 @@ enum scope destination_scope(const struct tunnel_target *target) {
 }
 
 // Behind a company's proxy no address is looked up, so what the spelling tells is checked here.
-static struct destination tunnel_to(const struct host *host, const struct tunnel *tunnel,
-                                    enum scope widest) {
-    struct destination destination = {.tunnel = tunnel, .widest = widest};
-    if (address_check_scope(host, address_scope_of_host(host), widest, &destination.refusal))
-        destination.kind = DESTINATION_TUNNEL;
-    return destination;
+static struct egress tunnel_to(const struct host *host, const struct tunnel *tunnel,
+                               enum scope widest) {
+    struct egress egress = {.tunnel = tunnel, .widest = widest};
+    if (address_check_scope(host, address_scope_of_host(host), widest, &egress.refusal))
+        egress.kind = EGRESS_TUNNEL;
+    return egress;
 }
 
-struct destination destination_find_tunnel(const struct permits *permits, const struct host *host) {
+struct egress egress_find_tunnel(const struct permits *permits, const struct host *host) {
     for (const struct tunnel **tunnel = permits->tunnels; *tunnel; tunnel++)
         for (const struct tunnel_target *target = (*tunnel)->to; target; target = target->next)
             if (tunnel_target_covers(target, host))
-                return tunnel_to(host, *tunnel, destination_scope(target));
+                return tunnel_to(host, *tunnel, egress_scope(target));
     if (permits->network == NETWORK_OPEN)
         return tunnel_to(host, NULL, SCOPE_PUBLIC);
-    struct destination refused = {.kind = DESTINATION_REFUSED};
+    struct egress refused = {.kind = EGRESS_REFUSED};
     AUTO_FREE char *name = host_format(host, PORT_HTTPS);
     error_format(&refused.refusal, ERROR_BROKER_REFUSED,
                  "%s is not among the hosts that %s may reach; ask an admin to add a service or a "
@@ -89,14 +89,14 @@ static const struct service_url *find_url(const struct service_url *url, const s
     return url;
 }
 
-struct destination destination_find(const struct permits *permits, const struct host *host) {
+struct egress egress_find(const struct permits *permits, const struct host *host) {
     for (const struct service **service = permits->services; *service; service++) {
         const struct service_url *url = find_url((*service)->read, host);
         if (!url)
             url = find_url((*service)->write, host);
         if (url)
-            return (struct destination){
-                .kind = DESTINATION_SERVICE, .is_plain = url->is_plain, .widest = SCOPE_PRIVATE};
+            return (struct egress){
+                .kind = EGRESS_SERVICE, .is_plain = url->is_plain, .widest = SCOPE_PRIVATE};
     }
-    return destination_find_tunnel(permits, host);
+    return egress_find_tunnel(permits, host);
 }
