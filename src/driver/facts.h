@@ -11,8 +11,10 @@ struct facts {
     uid_t uid;
     bool may_write_home; // false for an owner who is root, or whose HOME is not their own
     char **environment;
-    struct list secrets;  // the member's, as NAME=VALUE
-    struct list projects; // the folders that this account was granted
+    struct list secrets;      // the member's, as NAME=VALUE
+    struct list projects;     // the folders that this account was granted
+    struct list repositories; // in those, around the cwd
+    const char *git_folder;   // under --confine, where a commit writes outside the cwd; or NULL
     struct brokered brokered;
     bool (*exists)(const char *path);
     bool (*holds_executable)(const char *folder);

@@ -13,9 +13,12 @@
 #include "driver/member_env.h"
 #include "driver/member_secrets.h"
 #include "driver/needs.h"
+#include "driver/project/git_config.h"
+#include "driver/project/projects.h"
+#include "driver/project/repositories.h"
 #include "driver/project/walk.h"
-#include "driver/projects.h"
 #include "driver/registration.h"
+#include "driver/scheduling.h"
 #include "driver/task_limit.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
@@ -91,6 +94,15 @@ static bool receive_handing(struct driver_state *it, struct error *error) {
     return passed_check(&it->handing, error);
 }
 
+static void look_around(struct driver_state *it) {
+    it->cwd = getcwd(NULL, 0);
+    if (!it->cwd) // an owner may stand in a folder that is gone
+        it->cwd = text_copy(".");
+    projects_find(it->cwd, &it->facts);
+    if (plan_confines(&it->request, &it->settings))
+        it->facts.git_folder = repositories_git_folder(it->cwd, it->facts.home);
+}
+
 // Changes nothing, so that a run which is refused here leaves no trace.
 static bool make_plan(struct driver_state *it, struct error *error) {
     AUTO_FREE char *program = NULL;
@@ -110,10 +122,7 @@ static bool make_plan(struct driver_state *it, struct error *error) {
     settings_point_at_broker(&it->profile, &it->facts, &it->settings);
     if (it->request.is_member)
         member_env_complete(&it->facts, plan_confines(&it->request, &it->settings));
-    projects_find(&it->facts.projects);
-    it->cwd = getcwd(NULL, 0);
-    if (!it->cwd) // an owner may stand in a folder that is gone
-        it->cwd = text_copy(".");
+    look_around(it);
     if (!plan_make(&it->request, &it->settings, &it->facts, program, it->cwd, &it->plan, error))
         return false;
     if (it->plan.confine)
@@ -128,6 +137,8 @@ static bool start_harness(struct driver_state *it, struct error *error) {
         return false;
     if (!needs_provide(&it->plan, &it->facts, error))
         return false;
+    if (it->plan.git_config)
+        git_config_provide(&it->plan, &it->facts);
     if (it->plan.redact && !secrets_tell(it->request.channel_fd, &it->plan.hidden, error))
         return false;
     if (it->plan.confine && !confine_enforce(&it->plan.writable, error))
@@ -260,6 +271,8 @@ int main(int argc, char **argv) {
     if (it.request.is_member &&
         !driver_values_check(getenv("PATH"), &it.request.deny_syscalls, &error))
         report_failure(&error);
+    if (it.request.is_member)
+        scheduling_reset(); // the rule may deny the calls
     // Before anything that the member or the caller could steer.
     if (it.request.is_member && !harden(&it.request, &error))
         report_failure(&error);

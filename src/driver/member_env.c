@@ -1,5 +1,6 @@
 #include "driver/member_env.h"
 
+#include "driver/installers.h"
 #include "driver/plan.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
@@ -135,5 +136,6 @@ void member_env_complete(struct facts *facts, bool confined) {
     add_locale(&env);
     settle_runtime_folder(facts, confined, &env);
     settle_shell(&env);
+    installers_point_at_home(facts->home, &env);
     facts->environment = env.items;
 }

@@ -8,6 +8,7 @@
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
 #include "lib/base/words.h"
+#include "lib/config/env_secret.h"
 
 #define PATH_WHEN_UNSET "/usr/local/bin:/usr/bin:/bin"
 
@@ -80,16 +81,23 @@ static void lead_path(const struct list *folders, struct list *env) {
     }
 }
 
+static void hide(const struct list *env, const char *name, struct list *hidden) {
+    const char *value = env_get(env, name);
+    if (value && env_secret_may_be(name, value))
+        list_add(hidden, value);
+}
+
 // Also those that the run does not get, since the member may have the same value in a file.
 static void find_hidden(const struct request *request, const struct facts *facts,
                         struct list *hidden) {
     AUTO_LIST struct list given = {0};
     list_add_all(&given, facts->environment);
     for (char **name = request->options.from_files.items; name && *name; name++)
-        if (env_get(&given, *name))
-            list_add(hidden, env_get(&given, *name));
-    for (char **entry = facts->secrets.items; entry && *entry; entry++)
-        list_add(hidden, *entry + strcspn(*entry, "=") + 1);
+        hide(&given, *name, hidden);
+    for (size_t i = 0; i < facts->secrets.count; i++) {
+        AUTO_FREE char *name = words_name(facts->secrets.items[i]);
+        hide(&facts->secrets, name, hidden);
+    }
     if (facts->brokered.token)
         list_add(hidden, facts->brokered.token);
 }
@@ -103,19 +111,32 @@ static void name_secrets(const struct request *request, const struct facts *fact
             list_take(&names, words_name(facts->secrets.items[i]));
     words_sort(&names);
     for (size_t i = 0; i < names.count; i++)
-        if (env_get(&plan->env, names.items[i]))
+        if (env_get(&plan->env, names.items[i]) && !env_secret_is_git_identity(names.items[i]))
             list_add(&plan->secrets, names.items[i]);
 }
 
-// git refuses a repository that another account owns. In the environment, since gemini turns the
-// system's config off, and so that the trust ends with the grant.
-static bool trust_projects(const struct list *folders, struct list *env, struct error *error) {
+static bool trust_folders(const struct list *folders, struct list *env, struct error *error) {
     for (size_t i = 0; i < folders->count; i++) {
         const struct git_setting setting = {"safe.directory", folders->items[i]};
         if (!git_settings_add(env, &setting, error))
             return false;
     }
     return true;
+}
+
+// git refuses a repository that another account owns. The trust comes through the environment, so
+// that it ends with the grant. The nearest folders are named there too, since gemini turns the
+// system's config off.
+static bool trust_projects(const struct facts *facts, struct plan *plan, struct error *error) {
+    if (facts->projects.count == 0)
+        return true;
+    if (facts->may_write_home && !env_get(&plan->env, "GIT_CONFIG_SYSTEM")) {
+        plan->git_config = text_format("%s" PATH_GIT_CONFIG_IN_HOME, facts->home);
+        env_set(&plan->env, "GIT_CONFIG_SYSTEM", plan->git_config);
+    }
+    if (!trust_folders(&facts->projects, &plan->env, error))
+        return false;
+    return trust_folders(&facts->repositories, &plan->env, error);
 }
 
 static bool plan_env(const struct request *request, const struct settings *settings,
@@ -128,7 +149,7 @@ static bool plan_env(const struct request *request, const struct settings *setti
     change_env(&settings->env_changes, request->is_member, &plan->env);
     lead_path(&settings->path_prefix, &plan->env);
     change_env(&facts->secrets, request->is_member, &plan->env);
-    if (!trust_projects(&facts->projects, &plan->env, error))
+    if (!trust_projects(facts, plan, error))
         return false;
     if (plan->no_push && !no_push_apply(&plan->env, error))
         return false;
@@ -162,6 +183,8 @@ static void plan_confinement(const struct request *request, const struct setting
     plan->tmp = tmp && *tmp ? tmp : "/tmp";
     list_add(&plan->writable, cwd);
     list_add(&plan->writable, plan->tmp);
+    if (facts->git_folder)
+        list_add(&plan->writable, facts->git_folder);
     for (size_t i = 0; i < settings->state_dirs.count; i++)
         if (facts->may_write_home || facts->exists(settings->state_dirs.items[i]))
             list_add(&plan->writable, settings->state_dirs.items[i]);

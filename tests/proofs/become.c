@@ -145,6 +145,10 @@ int chdir(const char *path) {
     return fail_or_return(0);
 }
 
+int chmod(const char *path, mode_t mode) {
+    return fail_or_return(0);
+}
+
 int stat(const char *path, struct stat *status) {
     if (acts())
         status->st_uid = kernel.cwd_owner;

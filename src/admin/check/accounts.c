@@ -40,8 +40,8 @@ static const struct {
                                 "run chage -M -1 MEMBER for those who never log in"},
     [HOME_MISSING] = {true, "launches are refused for %s: the home is missing, and PAM makes none; "
                             "create it, or add pam_mkhomedir to usher's PAM file"},
-    [HOME_UNUSABLE] = {true, "launches are refused for %s: the home is not a folder that they own "
-                             "and can enter; correct its path, owner and mode"},
+    [HOME_UNUSABLE] = {true, "launches are refused for %s: the home is not a folder that they own; "
+                             "correct its path and owner"},
     [HOME_OPEN] = {false, "other accounts can read in the home of %s, where a harness keeps "
                           "conversations and logins; chmod 700 it"},
 };
@@ -91,7 +91,7 @@ static enum trouble judge_home(const struct account *account, const struct pam_f
         return errno == ENOENT && pam->makes_no_homes ? HOME_MISSING : NO_TROUBLE;
     if (home.stx_uid != account->uid)
         return awaits_mount(account->home) ? NO_TROUBLE : HOME_UNUSABLE;
-    if (!S_ISDIR(home.stx_mode) || !(home.stx_mode & S_IXUSR))
+    if (!S_ISDIR(home.stx_mode))
         return HOME_UNUSABLE;
     return is_open(account, &home) ? HOME_OPEN : NO_TROUBLE;
 }

@@ -11,6 +11,7 @@
 #include "admin/check/launches.h"
 #include "admin/check/limits.h"
 #include "admin/check/pam.h"
+#include "admin/check/records.h"
 #include "admin/check/rules.h"
 #include "admin/check/spelling.h"
 #include "admin/commands.h"
@@ -115,6 +116,7 @@ static void check_host(struct check *check) {
     }
     config_check_profiles(&check->available, findings);
     config_check_secrets(findings);
+    records_check(&check->policy, findings);
     installation_check(&check->available, findings);
     check_named_are_available(check);
     struct pam_facts pam = pam_check(findings);

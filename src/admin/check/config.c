@@ -1,5 +1,6 @@
 #include "admin/check/config.h"
 
+#include "admin/check/records.h"
 #include "admin/directory.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
@@ -7,13 +8,19 @@
 #include "lib/base/name.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
+#include "lib/base/words.h"
 #include "lib/config/env_file.h"
+#include "lib/config/secret_files.h"
 #include "lib/policy/driver_values.h"
 #include "lib/profile/profile.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
+
+static bool is_members_folder(const char *folder, const char *ending) {
+    return text_is(folder, PATH_SECRETS) && text_is(ending, ".d");
+}
 
 static bool is_leftover(const char *name) {
     static const char *const patterns[] = {".*", "*~", "*.dpkg-*", "*.rpm*", "*.bak", "*.disabled"};
@@ -41,7 +48,7 @@ static bool list_config(const char *folder, const char *ending, struct list *ste
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         const char *dot = strrchr(name, '.');
-        if (*name != '.' && dot && text_is(dot, ending))
+        if (*name != '.' && dot && (text_is(dot, ending) || is_members_folder(folder, dot)))
             list_take(stems, text_format("%.*s", (int)(dot - name), name));
         else if (!is_leftover(name))
             findings_warn(findings, "%s/%s is not read; end its name with %s, or remove it", folder,
@@ -139,14 +146,8 @@ static void check_secret_values(const char *file, struct findings *findings) {
                       file);
 }
 
-static void check_secrets_of(const char *name, struct findings *findings) {
-    AUTO_FREE char *file = text_format(PATH_SECRETS "/%s.env", name);
-    const struct account *account;
-    struct error error;
+static void check_secrets_file(const char *file, struct findings *findings) {
     struct stat status;
-    if (!directory_find_account(name, &account, &error) || !account ||
-        !text_is(account->name, name))
-        findings_warn(findings, "%s is for no account's own name; rename or remove it", file);
     if (!findings_check_trust(findings, file, NULL))
         return;
     if (stat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
@@ -156,12 +157,38 @@ static void check_secrets_of(const char *name, struct findings *findings) {
         check_secret_values(file, findings);
 }
 
+static bool is_accounts_own(const char *name) {
+    const struct account *account;
+    struct error error;
+    if (!directory_find_account(name, &account, &error) || !account)
+        return false;
+    return text_is(account->name, name);
+}
+
+static void check_secrets_of(const char *name, struct findings *findings) {
+    AUTO_FREE char *first = secret_files_part(name, SECRETS_DEFAULT_PART);
+    AUTO_FREE char *folder = secret_files_folder(name);
+    AUTO_LIST struct list parts = {0};
+    bool has_first = file_exists(first);
+    if (!is_accounts_own(name) && !records_account_is_lost(name))
+        findings_warn(findings, "%s is for no account's own name; rename or remove it",
+                      has_first ? first : folder);
+    if (has_first)
+        check_secrets_file(first, findings);
+    list_config(folder, ".env", &parts, findings);
+    for (size_t i = 0; i < parts.count; i++) {
+        AUTO_FREE char *file = text_format("%s/%s.env", folder, parts.items[i]);
+        check_secrets_file(file, findings);
+    }
+}
+
 void config_check_secrets(struct findings *findings) {
     AUTO_LIST struct list stems = {0};
     struct stat status;
     if (stat(PATH_SECRETS, &status) == 0 && status.st_mode & (S_IRWXG | S_IRWXO))
         findings_warn(findings, "others than root can look into " PATH_SECRETS "; chmod 700 it");
     list_config(PATH_SECRETS, ".env", &stems, findings);
+    words_sort(&stems);
     for (size_t i = 0; i < stems.count; i++)
         check_secrets_of(stems.items[i], findings);
 }

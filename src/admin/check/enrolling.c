@@ -1,9 +1,15 @@
 #include "admin/check/enrolling.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/name.h"
 #include "lib/identity/tools.h"
 #include "lib/policy/enrolment.h"
 #include "lib/policy/ways_to_root.h"
+
+#include <sys/stat.h>
+
+#define MAX_LOCK 4096
 
 static void check_unused(const struct rule *rule, const char *keys, const char *action,
                          struct findings *findings) {
@@ -40,6 +46,27 @@ static void check_tools(struct findings *findings) {
                            tools[i]);
 }
 
+// The tools write a lock's pid before they give it its name, and break one whose process has gone.
+// One with no pid stays for ever.
+static void check_lock(const char *lock, struct findings *findings) {
+    AUTO_FREE char *text = file_read(lock, MAX_LOCK, NULL);
+    struct stat status;
+    id_t pid;
+    if (stat(lock, &status) != 0)
+        return;
+    if (status.st_size == 0 || (text && !name_to_id(text, &pid)))
+        findings_error(findings, "%s names no process, so no account can be changed; remove it",
+                       lock);
+}
+
+static void check_locks(struct findings *findings) {
+    static const char *const locks[] = {"/etc/passwd.lock", "/etc/shadow.lock",
+                                        "/etc/group.lock",  "/etc/gshadow.lock",
+                                        "/etc/subuid.lock", "/etc/subgid.lock"};
+    for (size_t i = 0; i < COUNT(locks); i++)
+        check_lock(locks[i], findings);
+}
+
 void enrolling_check(const struct policy *policy, struct findings *findings) {
     bool needs_tools = false;
     for (const struct rule *rule = policy->rules; rule; rule = rule->next) {
@@ -55,6 +82,8 @@ void enrolling_check(const struct policy *policy, struct findings *findings) {
             check_unused(rule, "project_", "projects", findings);
         needs_tools = needs_tools || enrolls || shares;
     }
-    if (needs_tools)
-        check_tools(findings);
+    if (!needs_tools)
+        return;
+    check_tools(findings);
+    check_locks(findings);
 }

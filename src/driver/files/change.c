@@ -1,8 +1,11 @@
 // The operations mkdir, rename and remove. None follows a link that is its path's last name.
 #include "driver/files/move.h"
 #include "driver/files/resolve.h"
+#include "driver/project/projects.h"
+#include "driver/project/share.h"
 #include "driver/tree_empty.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 
 static bool make_folder(const struct files_job *job, const char *path) {
@@ -60,6 +63,22 @@ static bool look_at(struct files_job *job, const struct place *place, bool wants
     return true;
 }
 
+// What is moved keeps its group and mode, with which the project's other members could not use it.
+static void share_if_moved_in(const struct place *from, const struct place *to) {
+    struct stat old;
+    struct stat new;
+    if (fstat(from->folder, &old) != 0 || fstat(to->folder, &new) != 0 || old.st_gid == new.st_gid)
+        return;
+    AUTO_FREE char *project = projects_folder_of(new.st_gid);
+    AUTO_FREE char *self = resolve_proc_path(to->folder);
+    AUTO_FREE char *folder = file_link_target(AT_FDCWD, self);
+    if (!project || !folder || !file_is_within(folder, project))
+        return;
+    struct share share = {.gid = new.st_gid};
+    share_tree(&share, to->folder, to->name, to->name);
+    list_clear(&share.left);
+}
+
 bool files_rename(struct files_job *job) {
     const struct files_request *request = job->request;
     AUTO_PLACE struct place from = {.folder = -1};
@@ -69,8 +88,10 @@ bool files_rename(struct files_job *job) {
         return false;
     if (!look_at(job, &from, from.has_slash || to.has_slash, &status))
         return false;
-    if (move_name(from.folder, from.name, to.folder, to.name, !request->no_overwrite))
+    if (move_name(from.folder, from.name, to.folder, to.name, !request->no_overwrite)) {
+        share_if_moved_in(&from, &to);
         return true;
+    }
     int cause = errno;
     AUTO_FREE char *both = text_format("%s' to '%s", request->path, request->to);
     errno = cause;

@@ -2,6 +2,7 @@
 
 #include "driver/folder.h"
 #include "driver/handed/lease.h"
+#include "driver/tmp/spare.h"
 #include "driver/tmp/tmp.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
@@ -107,16 +108,16 @@ static void sweep_if_own(const char *holder) {
         lease_sweep(".");
 }
 
+// Every place is tried, since the home may have been full then and not now, or the other way round.
 void copies_sweep(const struct facts *facts) {
-    struct error unused;
-    // The home is tried whatever find_holder would say now, since the run may have filled it.
-    AUTO_FREE char *usual = plan_usual_tmp(facts);
-    AUTO_FREE char *in_home = text_format("%s/" HOLDER_NAME, usual);
-    AUTO_FREE char *chosen = find_holder(facts, false, &unused);
+    AUTO_LIST struct list places = {0};
     if (facts->may_write_home)
-        sweep_if_own(in_home);
-    if (chosen && !text_is(chosen, in_home))
-        sweep_if_own(chosen);
+        list_take(&places, plan_usual_tmp(facts));
+    spare_list(&places);
+    for (size_t i = 0; i < places.count; i++) {
+        AUTO_FREE char *holder = text_format("%s/" HOLDER_NAME, places.items[i]);
+        sweep_if_own(holder);
+    }
 }
 
 bool copies_foresee(const struct handing *handing, const struct facts *facts, struct plan *plan,

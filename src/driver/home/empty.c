@@ -1,9 +1,11 @@
 #include "driver/home/empty.h"
 
+#include "driver/tmp/spare.h"
 #include "driver/tree_empty.h"
 #include "lib/base/cleanup.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -20,16 +22,8 @@ static bool open_home(const char *home, int *fd, struct error *error) {
     return *fd >= 0 || error_set(error, ERROR_BAD_HOME, "cannot open %s: %m; repair it", home);
 }
 
-bool empty_home(const char *home, struct error *error) {
-    AUTO_CLOSE int fd = -1;
-    // Anyone can call the driver.
-    if (!home || getuid() == 0)
-        return error_set(error, ERROR_USAGE, "this is no member's home; see usher member --help");
-    if (!open_home(home, &fd, error))
-        return false;
-    if (fd < 0)
-        return true;
-    struct tree_left left = tree_empty(fd, home, TREE_OPEN_UP);
+static bool empty_folder(int fd, const char *path, struct error *error) {
+    struct tree_left left = tree_empty(fd, path, TREE_OPEN_UP);
     AUTO_FREE char *first = left.first;
     if (left.count > 0)
         return error_set(error, ERROR_FILES_LEFT,
@@ -37,4 +31,33 @@ bool empty_home(const char *home, struct error *error) {
                          "its folder, and repeat",
                          first, strerror(left.cause), left.count);
     return true;
+}
+
+// Where TMPDIR was while the home could not hold it.
+static bool empty_spares(struct error *error) {
+    AUTO_LIST struct list spares = {0};
+    spare_list(&spares);
+    for (size_t i = 0; i < spares.count; i++) {
+        const char *holder = dirname(spares.items[i]);
+        AUTO_CLOSE int fd = open(holder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+        if (fd < 0)
+            return error_set(error, ERROR_FILES_LEFT, "cannot open %s: %m; remove it", holder);
+        if (!empty_folder(fd, holder, error))
+            return false;
+        rmdir(holder);
+    }
+    return true;
+}
+
+bool empty_home(const char *home, struct error *error) {
+    AUTO_CLOSE int fd = -1;
+    // Anyone can call the driver.
+    if (!home || getuid() == 0)
+        return error_set(error, ERROR_USAGE, "this is no member's home; see usher member --help");
+    bool has_no_spares = empty_spares(error);
+    if (!open_home(home, &fd, error))
+        return false;
+    if (fd >= 0 && !empty_folder(fd, home, error))
+        return false;
+    return has_no_spares;
 }

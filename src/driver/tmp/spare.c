@@ -74,3 +74,12 @@ char *spare_find(const char *shared, bool make) {
     utimensat(AT_FDCWD, path, NULL, 0);
     return text_copy(path);
 }
+
+void spare_list(struct list *paths) {
+    static const char *const shared[] = {"/tmp", "/var/tmp", "/dev/shm"};
+    for (size_t i = 0; i < COUNT(shared); i++) {
+        AUTO_FREE char *holder = find_holder(shared[i], false);
+        if (holder && is_private(holder, shared[i]))
+            list_take(paths, text_format("%s/tmp", holder));
+    }
+}

@@ -4,7 +4,7 @@
 // another member could then take.
 #pragma once
 
-#include <stdbool.h>
+#include "lib/base/list.h"
 
 // Whether no other member can rename or delete what this one makes in `shared`.
 bool spare_is_safe_in(const char *shared);
@@ -12,3 +12,6 @@ bool spare_is_safe_in(const char *shared);
 // The member's folder, or NULL if there is none and none can be made. Without `make` nothing is
 // changed, and the path may not exist yet.
 char *spare_find(const char *shared, bool make);
+
+// Adds those that the member has, in any of the shared folders.
+void spare_list(struct list *paths);

@@ -19,6 +19,9 @@ MUST_CHECK bool file_replace(const char *path, const char *text, mode_t mode);
 // `path` with a leading ~ or ~/ made the home.
 char *file_expand_tilde(const char *path, const char *home);
 
+// Whether `path` is `folder` or below it, by their text alone.
+bool file_is_within(const char *path, const char *folder);
+
 // Whether anything has this name, if only a link that leads nowhere.
 bool file_exists(const char *path);
 

@@ -22,3 +22,10 @@ char *file_link_target(int folder, const char *name) {
     ssize_t size = readlinkat(folder, name, target, sizeof target);
     return size < 0 ? NULL : allocated(strndup(target, (size_t)size));
 }
+
+bool file_is_within(const char *path, const char *folder) {
+    size_t length = strlen(folder);
+    if (!text_starts(path, folder))
+        return false;
+    return path[length] == '\0' || path[length] == '/' || text_is(folder, "/");
+}

@@ -42,3 +42,4 @@
 #define PATH_BINARIES_IN_HOME "/.local/share/usher"
 #define PATH_WRAPPERS_IN_HOME "/.local/bin"
 #define PATH_TMP_IN_HOME "/.cache/usher/tmp"
+#define PATH_GIT_CONFIG_IN_HOME "/.cache/usher/gitconfig"

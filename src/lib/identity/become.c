@@ -112,12 +112,22 @@ static bool cannot_enter_home(const struct account *account, struct error *error
                      account->name, account->home);
 }
 
+// An agent can chmod the home shut. By now this is the member, who can undo that for their own.
+static bool open_home(const char *home) {
+    if (chdir(home) == 0)
+        return true;
+    if (errno != EACCES)
+        return false;
+    (void)chmod(home, S_IRWXU); // if this fails, so does the next, with the cause
+    return chdir(home) == 0;
+}
+
 static bool enter_home(const struct account *account, struct error *error) {
     if (*account->home != '/') {
         errno = ENOENT;
         return cannot_enter_home(account, error);
     }
-    if (chdir(account->home) != 0)
+    if (!open_home(account->home))
         return cannot_enter_home(account, error);
     struct stat home = {.st_uid = ~account->uid};
     if (stat(".", &home) != 0)

@@ -2,9 +2,12 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
+#include "lib/base/words.h"
 #include "usher/redact/escapes.h"
 
 #define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+#define SPACES " \t\n"
+#define SHORTEST_KEY_LINE 20
 
 // Whatever can be escaped shares one bucket.
 static unsigned char bucket_of(unsigned char byte) {
@@ -87,6 +90,47 @@ static void add_base64(struct patterns *patterns, const char *secret) {
     }
 }
 
+// As a shell prints it without quotes: each run of blanks and line ends is one space.
+static char *squeeze(const char *secret) {
+    AUTO_FREE char *copy = text_copy(secret);
+    AUTO_LIST struct list words = {0};
+    char *rest;
+    for (char *word = strtok_r(copy, SPACES, &rest); word; word = strtok_r(NULL, SPACES, &rest))
+        list_add(&words, word);
+    return words_join(&words, " ");
+}
+
+// As $(...) gives it, or a program that trims what it reads.
+static char *trim(const char *secret) {
+    const char *start = secret + strspn(secret, SPACES);
+    size_t length = strlen(start);
+    while (length > 0 && strchr(SPACES, start[length - 1]))
+        length--;
+    return allocated(strndup(start, length));
+}
+
+// grep, a diff or a line's number takes a key's lines apart.
+static void add_key_lines(const char *secret, struct list *forms) {
+    AUTO_FREE char *copy = text_copy(secret);
+    for (char *rest = copy; rest;) {
+        const char *line = strsep(&rest, "\r\n");
+        size_t length = strspn(line, BASE64_DIGITS "+/=");
+        if (length >= SHORTEST_KEY_LINE && line[length] == '\0')
+            list_add(forms, line);
+    }
+}
+
+static void add_reshaped(struct patterns *patterns, const char *secret) {
+    AUTO_LIST struct list forms = {0};
+    list_take(&forms, squeeze(secret));
+    list_take(&forms, trim(secret));
+    add_key_lines(secret, &forms);
+    words_sort(&forms);
+    for (size_t i = 0; i < forms.count; i++)
+        if (strlen(forms.items[i]) >= PATTERNS_SHORTEST_SECRET && !text_is(forms.items[i], secret))
+            add_pattern(patterns, forms.items[i], false);
+}
+
 struct patterns *patterns_make(const struct list *secrets) {
     struct patterns *patterns = NULL;
     for (size_t i = 0; i < secrets->count; i++) {
@@ -96,6 +140,7 @@ struct patterns *patterns_make(const struct list *secrets) {
             patterns = allocated(calloc(1, sizeof *patterns));
         add_pattern(patterns, secrets->items[i], false);
         add_base64(patterns, secrets->items[i]);
+        add_reshaped(patterns, secrets->items[i]);
     }
     return patterns;
 }

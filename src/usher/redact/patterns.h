@@ -1,10 +1,13 @@
-// What --redact looks for: each secret, and the part of its base64 that depends on nothing else.
+// What --redact looks for: each secret, the part of its base64 that depends on nothing else, and
+// what common tools make of its blanks and lines.
 #pragma once
 
 #include "lib/base/list.h"
 
 #include <limits.h>
 #include <stdint.h>
+
+#define REDACT_MASK "****"
 
 enum {
     PATTERNS_SHORTEST_SECRET = 8 // anything shorter would match too much that is no secret

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-// Shorter than any match, so the output never outgrows the input.
-#define MASK "****"
+// Each mask is shorter than any match, so `masked` never outgrows the input.
+#define MASK_IN_NUMBER "9999"
 
 static void put(struct redactor *it, const void *bytes, size_t size) {
-    memcpy(it->output + it->output_size, bytes, size);
-    it->output_size += size;
+    memcpy(it->masked + it->masked_size, bytes, size);
+    it->masked_size += size;
 }
 
 static void pass_on(struct redactor *it, size_t until) {
@@ -21,11 +21,29 @@ static void pass_on(struct redactor *it, size_t until) {
     it->done = until;
 }
 
+static bool is_one_of(const char *set, unsigned char byte) {
+    return byte != '\0' && strchr(set, byte);
+}
+
+// Whether these are digits of a number in JSON, which stars would make invalid.
+static bool is_in_number(const struct redactor *it, size_t from, size_t length) {
+    size_t first = from - MIN(from, (size_t)MATCH_WRAPPED_LINE);
+    for (size_t i = from; i < from + length; i++)
+        if (!is_one_of("0123456789", it->input[i]))
+            return false;
+    while (from > first && is_one_of("0123456789.- \n", it->input[from - 1]))
+        from--;
+    if (from < first + 2)
+        return from > first && it->input[from - 1] == '[';
+    return is_one_of("[,", it->input[from - 1]) || memcmp(it->input + from - 2, "\":", 2) == 0;
+}
+
 // Secrets that overlap share one mask, so that no part of either shows.
 static void mask(struct redactor *it, size_t from, size_t length) {
     if (from >= it->done) {
         pass_on(it, from);
-        put(it, MASK, strlen(MASK));
+        const char *text = is_in_number(it, from, length) ? MASK_IN_NUMBER : REDACT_MASK;
+        put(it, text, strlen(text));
     }
     it->done = MAX(it->done, from + length);
 }
@@ -76,28 +94,35 @@ static void make_room(struct redactor *it, size_t size) {
         return;
     it->room = size * 2;
     it->input = allocated(realloc(it->input, it->room));
-    it->output = allocated(realloc(it->output, it->room));
+    it->masked = allocated(realloc(it->masked, it->room));
+}
+
+static void give_output(struct redactor *it, bool is_end) {
+    deltas_add(&it->deltas, it->patterns, it->masked, it->masked_size);
+    it->masked_size = 0;
+    it->output_size = deltas_take(&it->deltas, is_end, &it->output);
 }
 
 void redactor_add(struct redactor *redactor, const char *bytes, size_t size) {
-    redactor->output_size = 0;
-    if (size == 0)
-        return;
-    forget_old_input(redactor);
-    make_room(redactor, redactor->size + size);
-    memcpy(redactor->input + redactor->size, bytes, size);
-    redactor->size += size;
-    scan(redactor, false);
+    if (size > 0) {
+        forget_old_input(redactor);
+        make_room(redactor, redactor->size + size);
+        memcpy(redactor->input + redactor->size, bytes, size);
+        redactor->size += size;
+        scan(redactor, false);
+    }
+    give_output(redactor, false);
 }
 
 void redactor_finish(struct redactor *redactor) {
-    redactor->output_size = 0;
     if (redactor->size > 0)
         scan(redactor, true);
+    give_output(redactor, true);
 }
 
 void redactor_clear(struct redactor *redactor) {
     free(redactor->input);
-    free(redactor->output);
+    free(redactor->masked);
+    deltas_clear(&redactor->deltas);
     *redactor = (struct redactor){0};
 }

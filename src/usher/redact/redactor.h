@@ -1,17 +1,21 @@
 // Replaces secrets in one stream. What comes out does not depend on how the stream was cut, and
-// only bytes that could begin a secret wait for what follows them.
+// only what could be part of a secret waits for what follows it.
 #pragma once
 
+#include "usher/redact/deltas.h"
 #include "usher/redact/patterns.h"
 
 // Starts as all zeros but for `patterns`, which several may share.
 struct redactor {
     const struct patterns *patterns;
     unsigned char *input; // the last bytes that were dealt with, and then those held back
-    size_t size, room;    // `room` is that of `output` too
+    size_t size, room;    // `room` is that of `masked` too
     size_t scanned;       // no match begins before this that has not been found
     size_t done;          // bytes before this have been passed on or replaced
-    char *output;
+    char *masked;         // on its way to `deltas`
+    size_t masked_size;
+    struct deltas deltas;
+    const char *output;
     size_t output_size;
 };
 

@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/base/words.h"
 #include "lib/config/env_file.h"
+#include "lib/config/env_secret.h"
 
 #include <fcntl.h>
 
@@ -64,7 +65,9 @@ static bool offer_file(const char *path, struct launch *launch, struct error *er
             return false;
         offer(entries.items[i], launch);
         list_add(&launch->driver_options.from_files, name);
-        list_add(&launch->file_values, entries.items[i] + strlen(name) + strlen("="));
+        const char *value = entries.items[i] + strlen(name) + strlen("=");
+        if (env_secret_may_be(name, value))
+            list_add(&launch->file_values, value);
     }
     return true;
 }

@@ -1,5 +1,6 @@
-#include "driver/projects.h"
+#include "driver/project/projects.h"
 
+#include "driver/project/repositories.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
@@ -7,18 +8,16 @@
 
 #include <sys/stat.h>
 
-static void add_project_of(gid_t gid, struct list *folders) {
+char *projects_folder_of(gid_t gid) {
     AUTO_FREE char *link = text_format(PATH_PROJECT_LINKS "/%u", gid);
     struct stat status;
     // An admin may have deleted the project, and used its path or its gid for something else.
     if (stat(link, &status) != 0 || status.st_gid != gid)
-        return;
-    char *folder = realpath(link, NULL);
-    if (folder)
-        list_take(folders, folder);
+        return NULL;
+    return realpath(link, NULL);
 }
 
-void projects_find(struct list *folders) {
+void projects_find(const char *cwd, struct facts *facts) {
     if (!file_exists(PATH_PROJECT_LINKS))
         return;
     int room = getgroups(0, NULL);
@@ -26,6 +25,11 @@ void projects_find(struct list *folders) {
         return;
     AUTO_FREE gid_t *groups = allocated(calloc((size_t)room, sizeof *groups));
     int count = getgroups(room, groups);
-    for (int i = 0; i < count; i++)
-        add_project_of(groups[i], folders);
+    for (int i = 0; i < count; i++) {
+        char *folder = projects_folder_of(groups[i]);
+        if (!folder)
+            continue;
+        list_take(&facts->projects, folder);
+        repositories_around(folder, cwd, &facts->repositories);
+    }
 }
