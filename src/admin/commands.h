@@ -11,6 +11,8 @@ int command_ps(int argc, char **argv);
 int command_stop(int argc, char **argv);
 int command_usage(int argc, char **argv);
 int command_budget(int argc, char **argv);
+int command_traffic(int argc, char **argv);
+int command_key(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_member(int argc, char **argv);
 int command_project(int argc, char **argv);

@@ -8,13 +8,21 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"install", command_install},     {"rollback", command_rollback},
-    {"prune", command_prune},         {"list", command_list},
-    {"check", command_check},         {"verify", command_verify},
-    {"provision", command_provision}, {"ps", command_ps},
-    {"stop", command_stop},           {"member", command_member},
-    {"project", command_project},     {"usage", command_usage},
+    {"install", command_install},
+    {"rollback", command_rollback},
+    {"prune", command_prune},
+    {"list", command_list},
+    {"check", command_check},
+    {"verify", command_verify},
+    {"provision", command_provision},
+    {"ps", command_ps},
+    {"stop", command_stop},
+    {"member", command_member},
+    {"project", command_project},
+    {"usage", command_usage},
     {"budget", command_budget},
+    {"traffic", command_traffic},
+    {"key", command_key},
 };
 
 int main(int argc, char **argv) {

@@ -4,9 +4,12 @@
 #include "broker/back/back.h"
 #include "broker/budget_report.h"
 #include "broker/health_report.h"
+#include "broker/keys/changes.h"
+#include "broker/keys/report.h"
 #include "broker/log.h"
 #include "broker/registration.h"
 #include "broker/settings.h"
+#include "broker/traffic/report.h"
 #include "broker/usage_report.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -77,10 +80,27 @@ static void serve_registration(struct connection *connection) {
         back_serve(&run);
 }
 
-static void serve_report(struct connection *connection,
-                         json_t *report(struct connection *, struct error *)) {
+static json_t *find_rows(struct connection *connection, const char *ask, struct error *error) {
+    static const struct {
+        const char *ask;
+        json_t *(*answer)(struct connection *, struct error *);
+    } table[] = {
+        {"usage", usage_report},          {"budget", budget_report},
+        {"credit", budget_report},        {"health", health_report},
+        {"traffic", traffic_report},      {"key-list", key_report},
+        {"key-set", key_changes_set},     {"key-unset", key_changes_unset},
+        {"key-erase", key_changes_erase},
+    };
+    for (size_t i = 0; i < COUNT(table); i++)
+        if (text_is(ask, table[i].ask))
+            return table[i].answer(connection, error);
+    error_format(error, ERROR_BROKER_REFUSED, "the broker knows no such request; upgrade it");
+    return NULL;
+}
+
+static void serve_rows(struct connection *connection, const char *ask) {
     struct error error;
-    json_t *rows = report(connection, &error);
+    json_t *rows = find_rows(connection, ask, &error);
     if (rows)
         message_send(connection->socket, json_pack("{s:o}", "rows", rows));
     else
@@ -94,14 +114,8 @@ void connection_serve(struct connection *connection) {
         refuse(connection, ERROR_BROKER_REFUSED, error.message);
     else if (text_is(ask, "register"))
         serve_registration(connection);
-    else if (text_is(ask, "usage"))
-        serve_report(connection, usage_report);
-    else if (text_is(ask, "budget") || text_is(ask, "credit"))
-        serve_report(connection, budget_report);
-    else if (text_is(ask, "health"))
-        serve_report(connection, health_report);
     else
-        refuse(connection, ERROR_BROKER_REFUSED, "the broker knows no such request; upgrade it");
+        serve_rows(connection, ask);
 }
 
 void connection_close(struct connection *connection) {

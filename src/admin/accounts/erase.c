@@ -5,12 +5,13 @@
 // 2. This program deletes what others than root hold for the member.
 // 3. If nothing is left, usher-accounts records them as `erased`.
 #include "admin/accounts/changes.h"
+#include "admin/broker/key.h"
 
 // Each step is tried, whatever became of the others.
 static bool erase_elsewhere(const char *member, struct error *error) {
     bool is_gone = true;
-    (void)member;
-    (void)error;
+    if (!key_erase_all(member, error))
+        is_gone = false;
     return is_gone;
 }
 

@@ -3,7 +3,6 @@
 #include "admin/broker/ask.h"
 #include "admin/broker/since.h"
 #include "admin/commands.h"
-#include "admin/members.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 #include "lib/output/json.h"
@@ -50,21 +49,16 @@ static void take_option(void *context, int option) {
 }
 
 static json_t *make_request(const struct usage_options *options) {
-    AUTO_LIST struct list members = {0};
     struct error error;
     time_t since = 0;
     if (options->since && !since_parse(options->since, time(NULL), &since, &error))
         admin_fail(options->json, "usage", &error);
-    if (!members_of_words(&options->words, &members, &error))
+    json_t *request = allocated(json_pack("{s:s, s:o, s:I, s:o*}", "ask", "usage", "by",
+                                          json_from_text(options->by), "since", (json_int_t)since,
+                                          "id", options->id ? json_from_text(options->id) : NULL));
+    if (!ask_add_members(request, &options->words, &error))
         admin_fail(options->json, "usage", &error);
-    if (options->words.count > 0 && members.count == 0) {
-        error_format(&error, ERROR_NO_SUCH_MEMBER,
-                     "NSS lists no members for -u; name them one by one");
-        admin_fail(options->json, "usage", &error);
-    }
-    return json_pack("{s:s, s:o, s:o, s:I, s:o*}", "ask", "usage", "by",
-                     json_from_text(options->by), "members", json_from_list(&members), "since",
-                     (json_int_t)since, "id", options->id ? json_from_text(options->id) : NULL);
+    return request;
 }
 
 static char *heading_of(const char *field) {

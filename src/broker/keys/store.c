@@ -117,8 +117,13 @@ bool key_store_list_names(uid_t uid, struct list *names, struct error *error) {
     return true;
 }
 
+bool key_store_has(uid_t uid, const char *name) {
+    AUTO_FREE char *path = path_of(uid, name);
+    return file_exists(path) || errno != ENOENT;
+}
+
 time_t key_store_time(uid_t uid, const char *name) {
     AUTO_FREE char *path = path_of(uid, name);
     struct stat status;
-    return lstat(path, &status) == 0 ? status.st_mtime : 0;
+    return lstat(path, &status) == 0 ? status.st_mtime : -1;
 }

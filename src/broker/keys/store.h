@@ -8,8 +8,6 @@
 
 #include <time.h>
 
-#define PATH_MEMBER_KEYS PATH_BROKER_STATE "/keys"
-
 // In each, `name` must be safe as a file's name.
 
 // Gives NULL in `key` only where there surely is none.
@@ -29,5 +27,8 @@ MUST_CHECK bool key_store_delete_all(uid_t uid, struct error *error);
 MUST_CHECK bool key_store_list_uids(struct list *uids, struct error *error);
 MUST_CHECK bool key_store_list_names(uid_t uid, struct list *names, struct error *error);
 
-// When the key was set, or 0 if there is none.
+// False only where there surely is none.
+bool key_store_has(uid_t uid, const char *name);
+
+// When the key was set, or -1 if there is none.
 time_t key_store_time(uid_t uid, const char *name);

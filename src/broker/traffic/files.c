@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/io.h"
 #include "lib/base/text.h"
+#include "lib/base/words.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -45,6 +46,15 @@ bool traffic_files_append(uid_t uid, bool is_refused, const char *line) {
         return false;
     if (lseek(fd, 0, SEEK_CUR) >= LARGEST_FILE)
         rotate(fd, path);
+    return true;
+}
+
+bool traffic_files_list_uids(struct list *uids) {
+    if (!file_list(AT_FDCWD, PATH_TRAFFIC, uids))
+        return errno == ENOENT;
+    for (size_t i = 0; i < uids->count; i++)
+        *strchrnul(uids->items[i], '.') = '\0';
+    words_sort(uids);
     return true;
 }
 

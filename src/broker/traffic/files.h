@@ -3,9 +3,9 @@
 // becomes NAME.old, in place of the one before it.
 #pragma once
 
+#include "lib/base/list.h"
 #include "lib/base/paths.h"
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #define PATH_TRAFFIC PATH_BROKER_STATE "/traffic"
@@ -16,6 +16,9 @@ char *traffic_files_path(uid_t uid, bool is_refused);
 
 // False with errno set.
 bool traffic_files_append(uid_t uid, bool is_refused, const char *line);
+
+// Adds each uid that has a file, once. False with errno set.
+bool traffic_files_list_uids(struct list *uids);
 
 // Deletes the files whose rows have all aged out.
 void traffic_files_expire(void);

@@ -37,6 +37,7 @@
 #define PATH_BROKER_FOLDER "/run/usher-broker"
 #define PATH_BROKER_SOCKET PATH_BROKER_FOLDER "/socket"
 #define PATH_BROKER_STATE LOCALSTATEDIR "/lib/usher-broker"
+#define PATH_MEMBER_KEYS PATH_BROKER_STATE "/keys"
 #define PATH_LEDGER PATH_BROKER_STATE "/ledger.db"
 
 #define PATH_BINARIES_IN_HOME "/.local/share/usher"

@@ -25,6 +25,18 @@
 // credit: gives spending back, and then answers as budget does.
 //   {"version": 1, "ask": "credit", "member": NAME, "upstream": NAME, "amount": WORD}
 //
+// traffic: the newest rows that the sender may read: BROKER_TRAFFIC_ROWS, and one to tell of more.
+//   {"version": 1, "ask": "traffic", "members": [NAME...], "id": TEXT, "since": SECONDS,
+//    "until": SECONDS, "refused": BOOLEAN}
+//
+// key-set, key-unset and key-erase: change a member's own keys. Only the first has "key", and the
+// last has no "name".
+//   {"version": 1, "ask": "key-set", "member": NAME, "name": NAME, "key": TEXT}
+//   {"rows": [{"state": WORD}]}
+//
+// key-list: tells which keys there are.
+//   {"version": 1, "ask": "key-list", "members": [NAME...]}
+//
 // health: what only the running broker knows, for `usher check`.
 //   {"version": 1, "ask": "health"}
 //   {"rows": [{"warnings": [TEXT...], "notes": [TEXT...]}]}
@@ -40,6 +52,7 @@ enum {
     BROKER_VERSION = 1,
     BROKER_MAX_REQUEST = 1024 * 1024,
     BROKER_MAX_DESCRIPTORS = 2,
+    BROKER_TRAFFIC_ROWS = 10000,
 };
 
 struct broker_call {
