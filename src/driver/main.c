@@ -3,6 +3,7 @@
 #include "driver/blocked.h"
 #include "driver/carry_out.h"
 #include "driver/confine.h"
+#include "driver/connect.h"
 #include "driver/files/files.h"
 #include "driver/handed/copies.h"
 #include "driver/handed/lease.h"
@@ -237,6 +238,8 @@ static bool drive(struct driver_state *it, struct error *error) {
     facts_gather(it->request.is_member, &it->facts);
     if (it->request.action == ACTION_FILES)
         return files(it, error);
+    if (it->request.action == ACTION_CONNECT)
+        return connect_relay(&it->request, it->facts.user, error);
     if (it->request.action == ACTION_DELETE_COPIES) {
         copies_sweep(&it->facts);
         return true;

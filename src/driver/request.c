@@ -25,7 +25,8 @@ static bool take_action(const char *word, enum action *action) {
                                         [ACTION_ERASE] = "erase",
                                         [ACTION_SHARE_PROJECT] = "share-project",
                                         [ACTION_EMPTY_PROJECT] = "empty-project",
-                                        [ACTION_FILES] = "files"};
+                                        [ACTION_FILES] = "files",
+                                        [ACTION_CONNECT] = "connect"};
     for (enum action each = 0; each < COUNT(names); each++) {
         if (text_is(word, names[each])) {
             *action = each;

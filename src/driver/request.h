@@ -16,6 +16,7 @@ enum action {
     ACTION_SHARE_PROJECT,
     ACTION_EMPTY_PROJECT,
     ACTION_FILES,
+    ACTION_CONNECT,
 };
 
 struct request {

@@ -14,8 +14,9 @@ void audit_decision(const struct root_state *state, const struct error *refusal)
     audit_add(&line, "rule", state->rule ? state->rule->name : NULL);
     audit_add(&line, "id", request->id);
     audit_add(&line, "run", refusal ? NULL : state->run);
-    if (request->mode->is_files)
-        audit_add(&line, "operation", request_first_argument(request));
+    if (request->mode->is_operation)
+        audit_add(&line, request->mode->joins_network ? "port" : "operation",
+                  request_first_argument(request));
     else if (request->mode->runs && text_is(request->harness, "command"))
         audit_add(&line, "program", request_first_argument(request));
     audit_write(&line);

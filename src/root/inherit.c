@@ -48,7 +48,7 @@ bool inherit_descriptors(const struct request_mode *mode, int *channel, struct e
         close(FD_REPORT);
         close(FD_CONTROL);
     }
-    if (!mode->runs && !mode->is_files)
+    if (!mode->runs && !mode->is_operation)
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
             close(fd);
     return process_repair_stdio(error);

@@ -154,7 +154,7 @@ int main(int argc, char **argv) {
     allow(inherit_leave_keyring(&error));
     allow(pam_admit(&it.caller, &it.member, mode->opens_session, &it.from_pam, &error));
     allow(limits_settle(&error));
-    if (mode->runs || mode->is_files)
+    if (mode->runs || mode->is_operation)
         allow(cgroups_open(&it, &error));
     if (mode->starts_run)
         register_run();

@@ -13,8 +13,10 @@ static const struct request_mode modes[] = {
      .has_terminal = true, .opens_session = true},
     {"plan", "run", "plan", .runs = true, .guarded = true},
     {"delete-copies", "run", "delete-copies", .guarded = true},
-    {"files", "files", "files", .is_files = true, .starts_run = true, .guarded = true,
+    {"files", "files", "files", .is_operation = true, .starts_run = true, .guarded = true,
      .opens_session = true},
+    {"connect", "connect", "connect", .is_operation = true, .starts_run = true, .guarded = true,
+     .joins_network = true, .opens_session = true},
     {"provision", "provision", "provision", .guarded = true, .opens_session = true},
     {"verify", "verify", "verify", .guarded = true},
     {"census", .guarded = true, .lists_runs = true},
@@ -44,8 +46,9 @@ bool request_check_names(const struct request *request, struct error *error) {
     if (!name_is_harness(request->harness))
         return error_set(error, ERROR_USAGE, "'%.80s' cannot be a harness; give its plain name",
                          request->harness);
-    if (request->mode->is_files && !text_is(request->harness, "files"))
-        return error_set(error, ERROR_USAGE, "a file operation has no harness; call usher files");
+    if (request->mode->is_operation && !text_is(request->harness, request->mode->name))
+        return error_set(error, ERROR_USAGE,
+                         "this operation has no harness; call it through usher");
     return true;
 }
 

@@ -9,7 +9,7 @@ struct request_mode {
     const char *action;        // what a rule must allow
     const char *driver_action; // what the driver is told
     bool runs;             // or plans a run; else it gets no variable or channel of the caller's
-    bool is_files;         // needs no harness, and keeps stdio as a run does
+    bool is_operation;     // the driver does it, with no harness, and keeps stdio as a run does
     bool guarded;          // the caller hands over FD_REPORT and FD_CONTROL; a launch has a keeper
     bool has_terminal;     // the caller hands over FD_TERMINAL too
     bool starts_run;       // it gets an id, and the member's limits

@@ -5,3 +5,4 @@ int command_run(int argc, char **argv);
 int command_job(int argc, char **argv);
 int command_stage(int argc, char **argv);
 int command_files(int argc, char **argv);
+int command_connect(int argc, char **argv);

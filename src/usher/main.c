@@ -17,6 +17,7 @@ static const char help[] =
     "  job        run a harness unattended, then the project's tests\n"
     "  stage      turn a long launch into a short line to type\n"
     "  files      list, read, write and watch a member's files\n"
+    "  connect    reach a port on a member's own localhost\n"
     "  ps         show who is running what\n"
     "  stop       end runs\n"
     "  enter      drop root at a container's entry\n"
@@ -34,6 +35,8 @@ static const char help[] =
     "\n"
     "  usage      show the tokens and dollars that went through the broker\n"
     "  budget     show or set the broker's budgets\n"
+    "  traffic    show what runs asked the broker for, and what it refused\n"
+    "  key        set, unset and list members' own keys\n"
     "\n"
     "  -h, --help     show this; usher COMMAND --help shows a command's options\n"
     "      --version  show the version\n"
@@ -76,6 +79,8 @@ int main(int argc, char **argv) {
         return command_stage(argc - 1, argv + 1);
     if (text_is(name, "files"))
         return command_files(argc - 1, argv + 1);
+    if (text_is(name, "connect"))
+        return command_connect(argc - 1, argv + 1);
     // One program so that an image can carry it alone, the other so that a launch loads less.
     if (text_is(name, "enter"))
         hand_over(PATH_ENTER, argv + 1);

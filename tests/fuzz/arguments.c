@@ -87,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         filter(&request, &words);
     }
     bool is_command = request.mode->runs && text_is(request.harness, "command");
-    expected_fields = request.mode->is_files || is_command ? 11 : 10;
+    expected_fields = request.mode->is_operation || is_command ? 11 : 10;
     audit_decision(&(struct root_state){.request = request, .caller.name = "chat"},
                    named ? NULL : &error);
     list_clear(&request.variables);

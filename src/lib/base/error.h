@@ -50,6 +50,7 @@ enum {
     X(ERROR_STALLED, "stalled", EXIT_REFUSED)                                                      \
     X(ERROR_BROKER_UNAVAILABLE, "broker-unavailable", EXIT_REFUSED)                                \
     X(ERROR_BROKER_REFUSED, "broker-refused", EXIT_REFUSED)                                        \
+    X(ERROR_NOT_LISTENING, "not-listening", EXIT_REFUSED)                                          \
     X(ERROR_FILE_FAILED, "file-failed", EXIT_FILE_FAILED)                                          \
     X(ERROR_NOT_REGULAR, "not-regular", EXIT_FILE_FAILED)                                          \
     X(ERROR_OUTSIDE_ROOT, "outside-root", EXIT_FILE_FAILED)                                        \

@@ -141,13 +141,13 @@ bool decide_member(const struct policy *policy, struct account *member, struct e
 bool decide_rule(const struct policy *policy, struct account *caller, struct account *member,
                  const char *action, const char *harness, const struct rule **rule,
                  struct error *error) {
-    // Whoever may run any harness as a member can reach their files with it.
-    bool is_files = text_is(action, "files");
-    const char *const actions[] = {action, is_files ? "run" : NULL, NULL};
+    // Whoever may run any harness as a member can reach their files and ports with it.
+    bool is_operation = text_is(action, "files") || text_is(action, "connect");
+    const char *const actions[] = {action, is_operation ? "run" : NULL, NULL};
     const struct rule_query query = {.caller = caller,
                                      .member = member,
                                      .actions = actions,
-                                     .harness = is_files ? NULL : harness};
+                                     .harness = is_operation ? NULL : harness};
     if (!decide_member(policy, member, error))
         return false;
     if (member->uid == caller->uid)
@@ -155,8 +155,8 @@ bool decide_rule(const struct policy *policy, struct account *caller, struct acc
     enum answer answer = decide_first_rule(policy, &query, rule, error);
     if (answer == NO)
         return refuse(error, "no rule lets %s %s %s as %s; ask an admin to allow it in %s",
-                      caller->name, is_files ? "reach" : action, harness, member->name,
-                      PATH_POLICY);
+                      caller->name, is_operation ? "reach" : action,
+                      text_is(action, "connect") ? "ports" : harness, member->name, PATH_POLICY);
     return answer == YES;
 }
 

@@ -29,8 +29,8 @@ static bool is_harness_or_any(const char *word) {
 }
 
 static bool is_action(const char *word) {
-    static const char *const actions[] = {"run",    "files",   "provision", "verify",
-                                          "enroll", "suspend", "secrets",   "projects"};
+    static const char *const actions[] = {"run",    "files",   "connect", "provision", "verify",
+                                          "enroll", "suspend", "secrets", "projects"};
     for (size_t i = 0; i < COUNT(actions); i++)
         if (strcasecmp(word, actions[i]) == 0)
             return true;

@@ -6,11 +6,12 @@
 //
 // driver_args.h and keeper_args.h have the other two programs' arguments.
 //
-// MODE is exec, guard or terminal (three ways to run), plan, delete-copies, files, provision or
-// verify. The NAMEs are the variables that the caller asked to pass. The OPTIONs are the driver's,
-// in driver_options.h.
+// MODE is exec, guard or terminal (three ways to run), plan, delete-copies, files, connect,
+// provision or verify. The NAMEs are the variables that the caller asked to pass. The OPTIONs are
+// the driver's, in driver_options.h.
 //
-// In the MODE files, HARNESS is files too, and the first ARG is the operation.
+// In the MODEs files and connect, HARNESS is the MODE again, and the first ARG is the operation or
+// the port.
 //
 // In the MODE census, usher-root passes MEMBER, which is then the COMMAND, and the words from "--"
 // on to usher-census. COMMAND is list, measure (list, with what each run uses) or term.

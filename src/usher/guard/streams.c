@@ -63,6 +63,7 @@ static int route_input(struct streams *streams, bool for_member, bool keep_backg
 // follows no link of theirs through /proc/self/fd: see driver/files/resolve.c.
 static bool route_directly(struct streams *streams, struct error *error) {
     streams->terminal = (struct terminal){.outer = -1, .master = -1, .slave = -1};
+    streams->is_direct = true;
     streams->stdio[0] = STDIN_FILENO;
     streams->stdio[1] = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     streams->stdio[2] = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -131,6 +132,9 @@ bool streams_hand_over(struct streams *streams, struct error *error) {
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (null >= 0)
         dup2(null, STDIN_FILENO);
+    // And the reader, when the driver closes its stdout.
+    if (null >= 0 && streams->is_direct)
+        dup2(null, STDOUT_FILENO);
     if (streams->input.kind != INPUT_DIRECT)
         close(stdio[0]);
     if (stdio[1] != streams->terminal.slave)

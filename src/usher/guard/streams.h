@@ -14,6 +14,7 @@ struct streams {
     int pipe_count;
     int finish, done; // shared by the relays: see relay.h
     int running;      // relays that have started and not ended
+    bool is_direct;   // the driver has the caller's own descriptors
     bool shows_pty;
     bool awaits_secrets; // under --redact, no relay starts until the driver has told them
     struct secrets secrets;
