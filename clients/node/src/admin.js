@@ -52,6 +52,7 @@ import { asEnvFile, ignore, notStarted } from "./process.js";
  * @property {number} cache_write
  * @property {number} cost  In dollars, less `credited`.
  * @property {number} credited
+ * @property {number} own_key_cost  The part of `cost` that members' own keys paid for.
  * @property {number} estimated
  * @property {number} unpriced
  * @property {number} refused
@@ -69,6 +70,32 @@ import { asEnvFile, ignore, notStarted } from "./process.js";
  * @property {number} reserved
  * @property {"day" | "month"} period
  * @property {string} renews
+ */
+
+/**
+ * @typedef {object} Traffic
+ * @property {string} time
+ * @property {string} member
+ * @property {string | null} run
+ * @property {string | null} id
+ * @property {string | null} host  This and `method` are the member's own text.
+ * @property {number | null} port
+ * @property {string | null} service
+ * @property {string | null} method
+ * @property {"allowed" | "refused"} verdict
+ * @property {number | null} status
+ * @property {number} sent
+ * @property {number} received
+ */
+
+/**
+ * @typedef {object} Key
+ * @property {string} member
+ * @property {string} name
+ * @property {"service" | "upstream" | "tunnel" | null} kind
+ * @property {boolean} own
+ * @property {boolean} team
+ * @property {string | null} set
  */
 
 // git drops < and >, and refuses a name that has nothing but spaces and punctuation.
@@ -228,6 +255,46 @@ export const budgets = {
       throw new UsherError("usage", 'the amount is not text; give one such as "$5" or "2M"');
     }
     return (await ask(["budget", `--user=${member}`, `--credit=${amount}`], [upstream])).budgets;
+  },
+};
+
+/**
+ * The newest 10,000 rows that match, the oldest first.
+ * @param {{member?: string, id?: string, since?: string, until?: string, refused?: boolean}} [which]
+ * @returns {Promise<Traffic[]>}
+ */
+export async function traffic({ since, until, refused, ...which } = {}) {
+  checkChoices(which, ["member", "id"]);
+  const words = flags({ user: which.member, id: which.id, since, until });
+  return (await ask(["traffic", ...words, ...(refused ? ["--refused"] : [])])).traffic;
+}
+
+export const keys = {
+  /**
+   * The keys that are set. For one member, also each section in which they have none.
+   * @type {(which?: {member?: string}) => Promise<Key[]>}
+   */
+  async list(which = {}) {
+    checkChoices(which, ["member"]);
+    return (await ask(["key", "list", ...flags({ user: which.member })])).keys;
+  },
+
+  /**
+   * Gives the member a key of their own for a service or an upstream.
+   * @type {(member: string, name: string, key: string) => Promise<"set">}
+   */
+  async set(member, name, key) {
+    checkNames([member, name]);
+    if (typeof key !== "string") {
+      throw new UsherError("usage", "the key is missing; give it as a string");
+    }
+    return (await ask(["key", "set", `--user=${member}`], [name], key)).keys[0].state;
+  },
+
+  /** @type {(member: string, name: string) => Promise<"unset" | "absent">} */
+  async unset(member, name) {
+    checkNames([member, name]);
+    return (await ask(["key", "unset", `--user=${member}`], [name])).keys[0].state;
   },
 };
 

@@ -1,11 +1,13 @@
 """Run AI coding CLIs as your members, and reach their files, through usher."""
 
-from . import budgets, members, projects, runs
+from . import budgets, keys, members, projects, runs
+from ._connect import connect
 from ._events import Event, Exited, Failed, Provisioned, Started, UsherError
 from ._files import Files
 from ._files_protocol import Change, Entry
 from ._options import Options
 from ._run import Output, Run, output, run
+from ._traffic import Traffic, traffic
 from ._usage import Usage, usage
 
 __all__ = [
@@ -20,13 +22,17 @@ __all__ = [
     "Provisioned",
     "Run",
     "Started",
+    "Traffic",
     "Usage",
     "UsherError",
     "budgets",
+    "connect",
+    "keys",
     "members",
     "output",
     "projects",
     "run",
     "runs",
+    "traffic",
     "usage",
 ]

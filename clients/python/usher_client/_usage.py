@@ -20,6 +20,7 @@ class Usage(TypedDict):
     cache_write: int
     cost: float
     credited: float
+    own_key_cost: float
     estimated: int
     unpriced: int
     refused: int
