@@ -10,18 +10,23 @@ from injection import AS_CHAT, NO_CALL, with_failed_call
 
 ANN, SITE = "member add m-ann", "project add p-site"
 GRANT, SUSPEND = "project grant p-site m-ann", "member suspend m-ann"
-SECRETS = "member secrets m-ann"
+SECRETS, PART = "member secrets m-ann", "member secrets m-ann --part git"
+REVOKE, UPLOAD = "project revoke p-site m-ann", "files -u m-ann write /srv/projects/p-site/page"
 # The last command of each is the one to test.
 SCENES = {
     "add": [ANN],
     "add-again": [ANN, ANN],
     "secrets": [ANN, SECRETS],
+    "part": [ANN, PART],
+    "clear": [ANN, SECRETS, PART, SECRETS + " --clear"],
     "suspend": [ANN, SUSPEND],
     "resume": [ANN, SUSPEND, "member resume m-ann"],
-    "erase": [ANN, SECRETS, SITE, GRANT, SUSPEND, "member erase m-ann"],
+    "erase": [ANN, SECRETS, PART, SITE, GRANT, SUSPEND, "member erase m-ann"],
     "project": [SITE],
     "grant": [ANN, SITE, GRANT],
-    "revoke": [ANN, SITE, GRANT, "project revoke p-site m-ann"],
+    "revoke": [ANN, SITE, GRANT, REVOKE],
+    "repair": [ANN, SITE, GRANT, UPLOAD, "project repair p-site"],
+    "erase-project": [ANN, SITE, GRANT, UPLOAD, REVOKE, "project erase p-site"],
     "list": [ANN, "member list"],
 }
 INPUT = "KEY=value\n"
@@ -43,7 +48,7 @@ def outcome():
 
 
 def erased():
-    return any(path.read_text().startswith("erased") for path in ROSTER.glob("suspended/2*"))
+    return any(path.read_text().startswith("eras") for path in ROSTER.glob("suspended/2*"))
 
 
 class Scene:

@@ -54,10 +54,17 @@ static void add_worktrees(const char *project, const char *git_folder, struct li
     }
 }
 
+// git before 2.46 compares the text that `git clone` was given, such as "." or a final slash.
+static void add_spellings(const char *folder, const char *ending, struct list *paths) {
+    static const char *const forms[] = {"", "/", "/."};
+    for (size_t i = 0; i < COUNT(forms); i++)
+        list_take(paths, text_format("%s%s%s", folder, forms[i], ending));
+}
+
 static void add_repository(const char *project, const char *top, struct list *paths) {
     AUTO_FREE char *dot_git = text_format("%s/.git", top);
     list_add(paths, top);
-    list_add(paths, dot_git);
+    add_spellings(top, "/.git", paths);
     add_worktrees(project, dot_git, paths);
 }
 
@@ -90,7 +97,7 @@ void repositories_find(const char *project, struct list *paths) {
         if (i == 0 || type_of(folder, ".git") != 0)
             add_repository(project, folder, paths);
         if (is_git_folder(folder)) {
-            list_add(paths, folder);
+            add_spellings(folder, "", paths);
             add_worktrees(project, folder, paths);
         } else if (queue.count < MAX_FOLDERS) {
             queue_folders_in(folder, &queue);

@@ -219,7 +219,7 @@ def test_only_the_rule_that_made_it_or_root_adds_again_erases_or_grants():
             assert refused(f"project {verb} {project} alice") == "no-such-project"
     assert refused("project grant design bob", "root") == "no-such-project"
     world.policy(CHAT)
-    assert refused("member add m-other", "root") == "exists"
+    assert refused("member add m-other", "root") == "suspended"
     must("project grant p-other bob", "root")
     must("member erase m-other", "root")
 

@@ -4,11 +4,13 @@ import json
 import os
 import pty
 import re
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import checked
 import enrolled
 import world
 from enrolled import POLICY, ROSTER, as_member, ask, entry, must, refused, states
@@ -111,7 +113,7 @@ def test_secrets_reach_the_next_run_and_replace_the_old_ones():
     must("member secrets 20000", input='\ufeff# saved on Windows\r\nKEY = "a b"\r\n', umask=0)
     assert as_member("m-ann", show) == "a b none 0\n"
     assert sh(f"stat -c '%U %a' {SECRETS}; ls -A {SECRETS.parent}") == "root 600\nm-ann.env\n"
-    must("member secrets m-ann", input="")
+    assert must("member secrets m-ann --clear") == "m-ann: cleared\n"
     assert as_member("m-ann", show) == "none none 0\n"
     must("member secrets bob", input="KEY=bobs\n")
     assert as_member("bob", "echo $KEY") == "bobs\n"
@@ -154,9 +156,116 @@ def test_secrets_go_only_into_a_folder_that_is_roots_alone():
     assert refused("member erase m-ann") == "bad-config"
 
 
+def test_a_part_changes_alone_and_the_later_name_wins():
+    show = "echo ${A-} ${B-} ${C-} $ALL"
+    write(ETC / "secrets/bob.env", "A=by-hand\nALL=default", 0o600)
+    must("member secrets bob --part z", input="C=3\nALL=z # no line end", umask=0)
+    must("member secrets bob --part a", input="\ufeffB=2\r\nALL=a\r\n")
+    assert as_member("bob", show) == "by-hand 2 3 z\n"
+    assert sh(f"cd {ETC}/secrets; stat -c %a bob.d bob.d/*") == "700\n600\n600\n"
+    assert checked.findings() == []
+    must("member secrets bob --part z --clear")
+    must("member secrets bob", input="A=1\nALL=default")
+    assert as_member("bob", show) == "1 2 a\n"
+    must("member secrets bob --part default --clear")
+    assert as_member("bob", show) == "2 a\n"
+    must("member secrets bob", input="A=1")
+    assert [ask("member", "secrets", "bob", "--clear") for _ in range(2)] == ["cleared"] * 2
+    assert os.listdir(ETC / "secrets") == []
+
+
+def test_input_with_no_variable_or_a_bad_part_changes_nothing():
+    must("member secrets bob", input="KEY=old\n")
+    for text in ("", "\n", "\ufeff\r\n", "# only a comment\n"):
+        assert refused("member secrets bob", input=text) == "bad-env-file"
+    for part in ("../alice", "A", "a.b", "x" * 33):
+        assert refused(f"member secrets bob --part {part}", input="A=1") == "bad-name"
+        assert refused(f"member secrets bob --clear --part {part}") == "bad-name"
+    assert_refused(usher("member", "secrets", "bob", "--clear", "--part="), "--part is empty")
+    assert_refused(usher("member", "suspend", "bob", "--clear"), "for secrets")
+    assert refused("member secrets stranger --clear") == "not-allowed"
+    for number in range(15):
+        write(ETC / f"secrets/bob.d/{number}.env", "A=1", 0o600)
+    assert refused("member secrets bob --part more", input="A=1") == "bad-env-file"
+    assert ask("member", "secrets", "bob", "--part=3", input="A=2") == "replaced"
+
+
+@pytest.mark.parametrize(
+    "text,mode,words", [("A='open", 0o600, "a.env:1: a quote"), ("A=1", 0o640, "chmod 600")]
+)
+def test_a_faulty_part_is_named_by_a_launch_and_by_check(text, mode, words):
+    write(ETC / "secrets/bob.d/a.env", text, mode)
+    write(ETC / "secrets/bob.d/b.env", "B=1'", 0o600)
+    assert_refused(world.run(world.shell("true", member="bob")), "bob.d/a.env", words)
+    checked.assert_one(checked.findings(), "bob.d/a.env", words)
+
+
+def test_a_new_member_does_not_inherit_parts():
+    write(ETC / "secrets/m-ann.d/key.env", "A=1", 0o600)
+    assert refused("member add m-ann") == "name-taken"
+
+
+def test_an_add_says_that_the_member_is_suspended():
+    must("member add m-ann")
+    must("member suspend m-ann")
+    assert refused("member add m-ann") == "suspended"
+
+
+@pytest.mark.parametrize("share", ["", "share = tmp"], ids=["own-tmp", "shared-tmp"])
+def test_suspend_deletes_given_copies_and_erase_what_a_full_home_could_not_hold(share):
+    def found(name):
+        return sh(f"find /home /tmp /var/tmp /var/lib -name {name} -user m-ann")
+
+    world.policy(POLICY + f"[protect all]\nmembers = %chat-members\n{share}\n")
+    given = write("/srv/chat/given.txt", "hunter2", owner="chat")
+    must("member add m-ann")
+    for prepare in ("true", "rm -r ~/.cache; mkdir -m 500 ~/.cache"):
+        must("member resume m-ann")
+        as_member("m-ann", prepare)
+        script = "touch $TMPDIR/scratch; echo; exec sleep 600"
+        run = world.spawn(world.shell(script, "--give", given, member="m-ann"))
+        run.stdout.readline()
+        assert found("given.txt")
+        must("member suspend m-ann")
+        run.communicate()
+        assert not found("given.txt")
+    assert "/home/" not in found("scratch") != ""
+    must("member erase m-ann")
+    assert not found("scratch")
+
+
+@pytest.mark.parametrize("mode", ["600", "0"])
+def test_a_member_who_shuts_their_home_is_not_locked_out(mode):
+    as_member("bob", f"echo mine >note; chmod {mode} ~")
+    assert checked.findings() == []
+    assert as_member("bob", "cat note; stat -c %a ~") == "mine\n700\n"
+
+
+@pytest.mark.parametrize("text", ["", "nonsense"])
+def test_check_names_a_lock_that_stops_every_add(text):
+    with checked.altered(f"printf '{text}' >/etc/passwd.lock", "rm /etc/passwd.lock"):
+        checked.assert_one(checked.findings(), "error: /etc/passwd.lock", "remove it")
+
+
+def test_check_names_lost_accounts_and_its_way_brings_them_back():
+    saved = {path: path.read_bytes() for path in enrolled.FILES}
+    must("member add m-ann")
+    must("member secrets m-ann", input="KEY=kept")
+    must("project add p-site")
+    for path, contents in saved.items():
+        path.write_bytes(contents)
+    account, group = checked.findings()
+    assert "accounts of m-ann are missing" in account and "project p-site is missing" in group
+    sh(re.search("useradd .*", account)[0])
+    sh(re.search("groupadd -g \\d+ p-site", group)[0])
+    assert checked.findings() == []
+    assert (refused("member add m-ann"), as_member("m-ann", "echo $KEY")) == ("exists", "kept\n")
+
+
 def test_erase_leaves_no_secret_grant_or_file():
     must("member add m-ann m-bea")
     must("member secrets m-ann", input="KEY=hunter2\n")
+    must("member secrets m-ann --part git", input="OTHER=hunter2\n")
     must("project add p-site")
     must("project grant p-site m-ann m-bea")
     sh("groupadd by-hand; gpasswd -a m-ann by-hand")
@@ -205,10 +314,11 @@ def test_erase_names_a_folder_of_roots_and_finishes_once_it_is_gone():
     assert_refused(usher("member", "erase", "m-ann"), "/home/m-ann/kept/file: Permission denied")
     assert os.listdir("/home/m-ann") == ["kept"] and not SECRETS.exists()
     assert refused("member resume m-ann") == "account-erased"
+    assert states()["m-ann"] == "erasing"
     sh("chmod 700 /home/m-ann/kept")
     assert_refused(usher("member", "erase", "m-ann"), "/home/m-ann/kept: Permission denied")
     sh("rm -r /home/m-ann/kept")
-    assert ask("member", "erase", "m-ann") == "erased"
+    assert ask("member", "erase", "m-ann") == states()["m-ann"] == "erased"
 
 
 def test_erase_enters_no_mount_and_no_home_of_anothers():
@@ -235,11 +345,14 @@ def test_root_erases_as_the_member_too():
 def test_the_driver_gets_only_the_report_pipe_and_must_be_roots():
     must("member add m-ann")
     must("member suspend m-ann")
-    script = b"#!/bin/sh\nexec >$HOME/seen; id -un; exec ls /proc/self/fd"
-    with edited(world.DRIVER, lambda _: script):
-        os.chmod(world.DRIVER, 0o775)
-        assert refused("member erase m-ann") == "bad-config"
-        os.chmod(world.DRIVER, 0o755)
+    source = r"""#include <stdlib.h>
+        int main(void) { return system("exec >$HOME/seen; id -un; exec ls /proc/self/fd"); }"""
+    sh("gcc -x c -o /run/stand-in -", input=source)
+    with edited(world.DRIVER, lambda _: Path("/run/stand-in").read_bytes()):
+        for mode in (0o731, 0o755):
+            os.chmod(world.DRIVER, mode)
+            assert refused("member erase m-ann") == "bad-config"
+        os.chmod(world.DRIVER, 0o711)
         must("member erase m-ann")
     # The last is the one through which ls reads the folder.
     assert Path("/home/m-ann/seen").read_text().split() == ["m-ann", *"01234"]
@@ -294,6 +407,7 @@ def test_each_command_leaves_one_audit_line_and_no_secret(syslog):
         member, project = (x if x in line else "-" for x in ("m-ann", "p-site"))
         action = "-".join(line.split()[:2])
         fields = f"member={member} action={action} project={project} rule=chat"
+        fields += " part=default" * ("secrets" in line)
         assert logged(line) == [f"verdict=allowed code=- {who} {fields}"]
     assert logged("member add x\nrule=forged") == [
         rf"verdict=refused code=bad-name {who} member=x\x0arule\x3dforged action=member-add "

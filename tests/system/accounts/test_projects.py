@@ -2,18 +2,22 @@
 
 import json
 import os
+import shlex
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
+import checked
 import enrolled
 import world
 from enrolled import POLICY, as_member, ask, entry, must, refused
 from world import assert_refused, sh, shell, usher
 
 SITE = "/srv/projects/p-site"
+BARE = f"{SITE}/shared.git"
 COMMIT = "git add . && git -c user.name=$USER -c user.email=$USER@localhost commit -qm edit"
-TRUSTED = "git config --get-all safe.directory | sort -u"
+TRUSTED = "git config --get-all safe.directory | cut -d/ -f1-4 | sort -u"
 
 
 def site():
@@ -50,8 +54,6 @@ def test_git_trusts_exactly_the_granted_folders():
         SITE,
     ]
     assert world.run(shell(TRUSTED, member=None), "bob").stdout == f"{SITE}\n"
-    as_member("alice", f"git init -q {SITE}/inner")
-    assert "dubious" in world.run(shell("git status", "-C", f"{SITE}/inner", member="bob")).stderr
     sh(f"chgrp users {SITE}")
     assert as_member("bob", TRUSTED) == ""
 
@@ -62,6 +64,76 @@ def test_a_root_with_a_link_and_odd_characters():
     site()
     as_member("alice", "git init -q", "-C", "/srv/projects/link/p-site")
     assert as_member("bob", "git status -s", "-C", "/srv/projects/link/p-site") == ""
+
+
+@pytest.mark.parametrize("place", [".", "apps/web", 'a "b"\\c'])
+def test_another_member_clones_a_repository_and_works_in_its_worktrees(place):
+    site()
+    top = shlex.quote(f"{SITE}/{place}")
+    tree = f"{SITE}/.claude/worktrees/fix"
+    start = f"git init -q {top}; cd {top}; touch a; git add a; git commit -qm a"
+    as_member("alice", f"set -e; {start}; git worktree add -q {tree}; git clone -q --bare . {BARE}")
+    script = f"""set -e; git clone -q {top} one; git clone -q {tree} two; git clone -q {BARE}/ three
+        git clone -q {top}/ four; git -C {top} clone -q . ~/five
+        git -C three push -q origin HEAD:bobs; git -C {top} worktree add -q ~/mine
+        cd {tree}; touch b; git add b; git commit -qm b; git log --format='%an %ae'"""
+    assert as_member("bob", script) == "bob bob@localhost\nalice alice@localhost\n"
+
+
+def test_the_repository_around_the_cwd_is_trusted_however_it_hides():
+    site()
+    deep = f"{SITE}/.hidden/node_modules/repository"
+    as_member("alice", f"git init -q {deep}; mkdir {deep}/src")
+    assert as_member("bob", "GIT_CONFIG_NOSYSTEM=1 git status -s", "-C", f"{deep}/src") == ""
+
+
+def test_a_worktrees_record_earns_no_trust_outside_the_project():
+    site()
+    sh("git init -q /srv/projects/roots")
+    record = f"{SITE}/.git/worktrees/x"
+    as_member("alice", f"git init -q {SITE}; mkdir -p {record}")
+    as_member("alice", f"echo {SITE}/../roots/.git >{record}/gitdir")
+    assert as_member("bob", TRUSTED) == f"{SITE}\n"
+
+
+def test_the_hosts_git_config_holds_and_the_backends_identity_beats_the_repositorys():
+    site()
+    with checked.altered(
+        "git config --system usher.test yes", "git config --system --unset usher.test"
+    ):
+        assert as_member("bob", "git config usher.test") == "yes\n"
+        as_member("bob", "rm -r ~/.cache; mkdir -m 500 ~/.cache")
+        assert as_member("bob", "git config usher.test") == "yes\n"
+    as_member(
+        "alice", "git init -q; git config user.name Al; git config user.email a@b", "-C", SITE
+    )
+    names = [f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")]
+    must("member secrets bob --part git", input="".join(f"{name}=bob.builder\n" for name in names))
+    commit = "git commit -q --allow-empty -m a; git log --format='%an %ae %cn %ce'"
+    assert as_member("bob", commit, "--redact", "-C", SITE).split() == ["bob.builder"] * 4
+
+
+def in_a_run(member):
+    run = world.spawn(shell(f"echo; read _; touch {SITE}/late", member=member), stdin=PIPE)
+    run.stdout.readline()
+    return run
+
+
+def test_a_revoke_ends_the_runs_that_would_keep_access():
+    site()
+    alices, bobs = in_a_run("alice"), in_a_run("bob")
+    (listed,) = json.loads(must("ps -u bob --json"))["runs"]
+    (result,) = json.loads(must("project revoke p-site bob --json"))["results"]
+    assert (result["state"], result["runs"]) == ("revoked", [listed["run"]])
+    bobs.communicate("\n")
+    assert not Path(SITE, "late").exists()
+    later = in_a_run("bob")
+    assert must("project revoke p-site bob") == "bob: revoked\n"
+    assert "denied" in later.communicate("\n")[1]
+    kept = usher("project", "revoke", "--keep-runs", "p-site", "alice")
+    assert "keeps its access; to end it, run usher stop " in kept.stderr
+    alices.communicate("\n")
+    assert alices.returncode == 0
 
 
 def test_a_revoke_holds_from_the_next_launch():
@@ -103,7 +175,7 @@ def test_the_list_shows_the_callers_projects():
     rows = json.loads(must("project list --json", "root"))["projects"]
     folder = "/srv/projects/p-other"
     assert rows[0] == dict(
-        project="p-other", gid=59998, folder=folder, rule="the other", members=[]
+        project="p-other", gid=59998, state="active", folder=folder, rule="the other", members=[]
     )
     assert len(rows) == 2
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from pathlib import Path
+import subprocess
 
 import pytest
 
@@ -315,6 +316,39 @@ def test_members_and_projects(host, backend):
     assert states == ["suspended", "resumed", "suspended", "erased"]
     listed = {each["member"]: each["state"] for each in backend.call("members.list")}
     assert listed["m-eve"] == "erased"
+
+
+def test_parts_of_secrets_and_a_git_identity(host, backend):
+    show = "echo ${A-} ${B-}; git var GIT_COMMITTER_IDENT | cut -d'>' -f1"
+    assert backend.call("members.set_secrets", "bob", {"A": "1"}) == "replaced"
+    backend.call("members.set_secrets", "bob", {"B": "2"}, part="b")
+    backend.call("members.set_git_identity", "bob", name='Bö "$B" O\'Neil', email="b@example.com")
+    assert enrolled.as_member("bob", show) == '1 2\nBö "$B" O\'Neil <b@example.com\n'
+    for name in ("", " . ", "a\nb", "a <b>", None):
+        assert backend.refusal("members.set_git_identity", "bob", name=name, email="b@c") == "usage"
+    assert backend.refusal("members.clear_secrets", "bob", part=None) == "usage"
+    assert backend.call("members.set_secrets", "bob", {}) == "replaced"
+    assert enrolled.as_member("bob", show).startswith("2\nBö")
+    assert backend.call("members.clear_secrets", "bob", part="b") == "cleared"
+    assert enrolled.as_member("bob", show).startswith("\nBö")
+    backend.call("members.clear_secrets", "bob")
+    assert enrolled.as_member("bob", "env | grep -c ^GIT_ || true") == "0\n"
+
+
+def test_repair_and_erase_of_a_project(host, backend):
+    enrolled.must("project add p-site")
+    enrolled.must("project grant p-site bob")
+    roots = world.write("/srv/projects/p-site/roots", "", 0o600)
+    assert backend.call("projects.repair", "p-site") == {"skipped": [str(roots)]}
+    assert backend.refusal("projects.erase", "p-site") == "project-in-use"
+    run = world.spawn(world.shell("echo; read _", member="bob"), stdin=subprocess.PIPE)
+    run.stdout.readline()
+    backend.do(
+        node='await projects.revoke("p-site", "bob", { keepRuns: true })',
+        python='await projects.revoke("p-site", "bob", keep_runs=True)',
+    )
+    assert (run.communicate("\n"), run.returncode) == (("", ""), 0)
+    assert backend.call("projects.erase", "p-site") == "erased"
 
 
 def test_usage_and_budgets(backend, mock):

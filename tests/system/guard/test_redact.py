@@ -64,6 +64,41 @@ def test_what_real_tools_make_of_a_secret():
     assert (twice, node) == (r'"\"****\""', '"****"****')
 
 
+def test_a_secret_of_several_lines_is_hidden_when_a_shell_joins_them():
+    assert world.run(redacted("echo $OWN")).stdout == "****\n"
+
+
+SETTINGS = {
+    "APP_ENV": "production",
+    "HOST": "127.0.0.1",
+    "SIZE": "10485760",
+    "AWS_REGION": "eu-central-1",
+    "API_URL": "https://api.example.com/v1",
+    "GIT_AUTHOR_EMAIL": "alice@example.com",
+}
+NO_SETTINGS = {
+    "DB_PASSWORD": "development",
+    "PIN": "87654321",
+    "CARD": "4111111111111111",
+    "DB": "correcthorse",
+    "DATABASE_URL": "postgres://app:hunter2@db/app",
+    "ALERT_URL": "https://example.com/T0/Zq7Zq7Zq7Zq7Zq7Zq7",
+}
+
+
+@pytest.mark.parametrize("file", ["/run/keys.env", ETC / "secrets/alice.env"])
+def test_plain_settings_stay_and_json_stays_valid(file):
+    every = SETTINGS | NO_SETTINGS
+    world.policy(world.POLICY + f"pass_env = KEY SHORT {' '.join(every)}\n")
+    write(file, "".join(f"{name}={value}\n" for name, value in every.items())).chmod(
+        0o600 if "secrets" in str(file) else 0o644
+    )
+    script = f"""echo '{{"size":'$SIZE', "pin":'$PIN'}}'; printenv {' '.join(every)}"""
+    first, *lines = world.run(redacted(script)).stdout.splitlines()
+    assert json.loads(first) == {"size": 10485760, "pin": 9999}
+    assert lines == [*SETTINGS.values(), *["****"] * len(NO_SETTINGS)]
+
+
 def test_the_log_a_job_and_a_staged_launch():
     log = write("/srv/chat/log", "", owner="chat")
     world.run(redacted('echo "run $KEY"', "--log", log))

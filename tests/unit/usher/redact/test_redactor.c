@@ -75,6 +75,7 @@ static char *random_secret(void) {
         else
             fputc("abcdnuXYZ0123789"[roll(16)], out);
     }
+    fputc("az09\\%-"[roll(7)], out); // no blank, or a near miss could be the secret trimmed
     return text_close(&text);
 }
 
@@ -279,12 +280,62 @@ TEST(values_under_eight_bytes_are_left) {
     assert_null(patterns_make(&(struct list){.items = (char *[]){"1234567"}, .count = 1}));
 }
 
+#define DELTA(text) "{\"type\":\"text_delta\",\"text\":\"" text "\"}\n"
+#define STOP "{\"type\":\"stop\"}\n"
+
+TEST(of_a_secret_in_deltas_only_the_first_piece_shows) {
+    char *secrets[] = {"sk-one/two-three-four-five", "a\"b\ncé-12345", NULL};
+    static const char *const cases[][2] = {
+        {DELTA("is sk") DELTA("-one") DELTA("") STOP, DELTA("is sk") DELTA("-one") DELTA("") STOP},
+        {DELTA("is s") DELTA("k") DELTA("-one\\/two-three-") DELTA("four-five!") STOP,
+         DELTA("is s") DELTA("****") DELTA("") DELTA("!") STOP},
+        {DELTA("sk-one") STOP DELTA("/two-three-four-five"), DELTA("sk-one") STOP DELTA("****")},
+        {DELTA("sk-one") DELTA("/two-three-f") STOP, DELTA("sk-one") DELTA("****") STOP},
+        {DELTA("sk-") DELTA("sk-") DELTA("one") DELTA("one") DELTA("/two-three-four-five")
+             DELTA("/two-three-four-five"),
+         DELTA("sk-") DELTA("sk-") DELTA("****") DELTA("") DELTA("") DELTA("****")},
+        {DELTA("a\\\"") DELTA("b\\nc\\u00e9") DELTA("-12345"),
+         DELTA("a\\\"") DELTA("****") DELTA("")},
+        {"{\"partial_json\": \"a\\\\\"}\n{\"partial_json\": \"\\\"b\\\\ncé-12345\"}\n",
+         "{\"partial_json\": \"a\\\\\"}\n{\"partial_json\": \"****\"}\n"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_redacts(secrets, cases[i][0], false, cases[i][1]);
+}
+
+TEST(deltas_that_only_begin_as_a_secret_does_are_left_and_not_held_for_long) {
+    char *secrets[] = {"https://hooks.example.com/T0KEN", NULL};
+    const char *stream = DELTA("see https") DELTA("://") DELTA("example.org");
+    assert_redacts(secrets, stream, false, stream);
+    assert_redacts(secrets, DELTA("https") DELTA("://"), false,
+                   DELTA("https") "{\"type\":\"text_delta\",\"text\":\"");
+    assert_redacts(secrets, DELTA("https") DELTA("://"), true, DELTA("https") DELTA("://"));
+}
+
+TEST(a_secret_is_found_without_its_line_ends_and_a_key_line_by_line) {
+    char *secrets[] = {"BEGIN KEY\nMIIEvQIBADANBgkqhkiG9w0B\n  END KEY\n", NULL};
+    assert_redacts(secrets, "<BEGIN KEY MIIEvQIBADANBgkqhkiG9w0B END KEY>", true, "<****>");
+    assert_redacts(secrets, "<BEGIN KEY\nMIIEvQIBADANBgkqhkiG9w0B\n  END KEY>", true, "<****>");
+    assert_redacts(secrets, "1 BEGIN KEY\n2 MIIEvQIBADANBgkqhkiG9w0B\n", true,
+                   "1 BEGIN KEY\n2 ****\n");
+}
+
+TEST(a_number_in_json_stays_a_number) {
+    assert_redacts((char *[]){"12345678", NULL},
+                   "[12345678,{\"a\": -0.123456789,\"b\":\"12345678\"}] PIN: 12345678", true,
+                   "[9999,{\"a\": -0.99999,\"b\":\"****\"}] PIN: ****");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_cut_lets_a_secret_through_in_any_form_or_changes_another_byte),
         cmocka_unit_test(only_what_could_begin_a_secret_is_held_back),
         cmocka_unit_test(secrets_that_overlap_leave_no_part_of_either),
         cmocka_unit_test(values_under_eight_bytes_are_left),
+        cmocka_unit_test(of_a_secret_in_deltas_only_the_first_piece_shows),
+        cmocka_unit_test(deltas_that_only_begin_as_a_secret_does_are_left_and_not_held_for_long),
+        cmocka_unit_test(a_secret_is_found_without_its_line_ends_and_a_key_line_by_line),
+        cmocka_unit_test(a_number_in_json_stays_a_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
