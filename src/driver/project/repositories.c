@@ -56,7 +56,7 @@ static void add_worktrees(const char *project, const char *git_folder, struct li
 
 // git before 2.46 compares the text that `git clone` was given, such as "." or a final slash.
 static void add_spellings(const char *folder, const char *ending, struct list *paths) {
-    static const char *const forms[] = {"", "/", "/."};
+    static const char *const forms[] = {"", "/", "/.", "/./"};
     for (size_t i = 0; i < COUNT(forms); i++)
         list_take(paths, text_format("%s%s%s", folder, forms[i], ending));
 }

@@ -16,6 +16,7 @@
 enum {
     MAX_DEPTH = 256, // each level holds a descriptor
     MAX_NAMED = 100, // past these, only the first of each owner's
+    MAX_LIST_OF_PACKS = 1 << 20,
     LARGEST_COPY_STEP = 1 << 30,
 };
 
@@ -76,8 +77,16 @@ static bool make_shared(const struct share *share, const struct entry *entry) {
     return setxattr(entry->self, DEFAULT_ACL, PROJECT_ACL, PROJECT_ACL_SIZE, 0) == 0;
 }
 
-// A clone of a local repository links to these, and they never change.
+static bool lists_packs(const struct entry *entry) {
+    AUTO_FREE char *text = file_read(entry->self, MAX_LIST_OF_PACKS, NULL);
+    return text && text_starts(text, "P pack-");
+}
+
+// A clone of a local repository links to these, and git never writes in them. The name alone would
+// not do, since another member can rename a file.
 static bool is_git_object(const struct entry *entry) {
+    if (fnmatch("*/objects/info/packs", entry->path, 0) == 0)
+        return lists_packs(entry);
     if (entry->status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH))
         return false;
     return fnmatch("*/objects/[0-9a-f][0-9a-f]/*", entry->path, 0) == 0 ||

@@ -8,6 +8,7 @@ import pytest
 
 import checked
 import enrolled
+import recipes
 import world
 from enrolled import as_member, ask, entry, must, refused
 from world import assert_refused, sh, shell, usher, write
@@ -121,6 +122,21 @@ def test_a_project_that_was_restored_without_its_acls_is_found_and_repaired():
     assert repair() == [] and checked.findings() == []
     as_member("alice", "echo a >new; echo a >tree/in/new", "-C", SITE)
     assert_bob_changes("new", "tree/in/new")
+
+
+def test_the_guides_steps_for_a_project():
+    def follow(*steps):
+        script = "".join(recipes.recipe(step, enrolled.GUIDE) for step in steps)
+        done = world.run(["sh", "-ec", script.replace("/srv/projects", ROOT)])
+        assert done.returncode == 0, done.stderr
+
+    must("project revoke p-site alice bob")
+    follow("sign-up", "git-identity", "project")
+    as_member("m-alice", f"echo a >notes; cp notes {SITE}; cd {SITE}; git add .; git commit -qm a")
+    follow("repair")
+    assert as_member("m-bob", "cat notes; git log --format=%an", "-C", SITE) == "a\nAlice\n"
+    follow("revoke", "erase-project")
+    assert os.listdir(ROOT) == []
 
 
 def test_only_root_takes_another_folder_for_the_projects():
