@@ -9,11 +9,16 @@
 #include "lib/identity/become.h"
 #include "lib/protocol/driver_args.h"
 #include "lib/protocol/protocol.h"
+#include "lib/runs/mounts.h"
+#include "lib/runs/own_tmp.h"
 
 // `folder` may be NULL.
 static bool exec_driver(struct job *job, const char *action, const char *folder,
                         struct error *error) {
     static const int kept[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, FD_REPORT};
+    struct isolation isolation = {.has_own_tmp = own_tmp_exists(&job->member)};
+    if (!mounts_enter(&job->member, &isolation, error))
+        return false;
     const struct driver_args args = {
         .is_member = true,
         .action = action,
@@ -22,6 +27,7 @@ static bool exec_driver(struct job *job, const char *action, const char *folder,
         .secrets_fd = -1,
         .channel_fd = -1,
         .start_fd = -1,
+        .isolation = isolation,
     };
     AUTO_LIST struct list argv = {0};
     AUTO_LIST struct list env = {0};

@@ -3,6 +3,7 @@
 #include "accounts/project.h"
 #include "lib/base/paths.h"
 #include "lib/config/trust.h"
+#include "lib/runs/own_tmp.h"
 
 bool erase_check(struct job *job, struct error *error) {
     if (!manage_find_member(&job->policy, &job->caller, job->name, &job->member, error))
@@ -40,6 +41,8 @@ bool erase(struct job *job, struct error *error) {
 bool erase_finish(struct job *job, struct error *error) {
     if (job->suspension.state != ROSTER_ERASING)
         return true;
+    if (!own_tmp_remove(&job->member, error))
+        return false;
     job->suspension.state = ROSTER_ERASED;
     return roster_write_suspension(job->member.uid, &job->suspension, error);
 }

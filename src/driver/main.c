@@ -230,7 +230,7 @@ static bool drive(struct driver_state *it, struct error *error) {
     if (!process_reset_signals(!it->request.is_member, error))
         return false;
     if (it->request.action == ACTION_ERASE)
-        return empty_home(getenv("HOME"), error);
+        return empty_all(getenv("HOME"), it->request.isolation.has_own_tmp, error);
     if (it->request.action == ACTION_SHARE_PROJECT)
         return walk_share_project(it->request.args[0], error);
     if (it->request.action == ACTION_EMPTY_PROJECT)

@@ -49,11 +49,22 @@ static bool empty_spares(struct error *error) {
     return true;
 }
 
-bool empty_home(const char *home, struct error *error) {
+// usher-accounts names what stays, since it knows where root finds that.
+static void empty_tmp(const char *path) {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY);
+    if (fd >= 0)
+        free(tree_empty(fd, path, TREE_OPEN_UP).first);
+}
+
+bool empty_all(const char *home, bool has_own_tmp, struct error *error) {
     AUTO_CLOSE int fd = -1;
     // Anyone can call the driver.
     if (!home || getuid() == 0)
         return error_set(error, ERROR_USAGE, "this is no member's home; see usher member --help");
+    if (has_own_tmp) {
+        empty_tmp("/tmp");
+        empty_tmp("/var/tmp");
+    }
     bool has_no_spares = empty_spares(error);
     if (!open_home(home, &fd, error))
         return false;

@@ -10,3 +10,8 @@
 
 // The member's folder in one of those two. It may not exist yet.
 char *own_tmp_folder(const char *parent, const struct account *member);
+
+bool own_tmp_exists(const struct account *member);
+
+// Removes the member's folders, which the member must have emptied.
+MUST_CHECK bool own_tmp_remove(const struct account *member, struct error *error);

@@ -424,3 +424,15 @@ def test_each_command_leaves_one_audit_line_and_no_secret(syslog):
 def test_a_backend_that_ignores_sigchld_gets_its_answer():
     argv = ["env", "--ignore-signal=CHLD", USHER, "member", "add", "m-ann"]
     assert world.run(argv, stdin=subprocess.DEVNULL).stdout == "m-ann: added\n"
+
+
+def test_erase_removes_the_members_own_tmp():
+    must("member add m-ann")
+    as_member("m-ann", "mkdir /tmp/shut; touch /tmp/shut/a /var/tmp/b; chmod 0 /tmp/shut")
+    roots = write(world.own_tmp("m-ann") / "roots", "")
+    hosts = write("/tmp/hosts", "", owner="m-ann")
+    must("member suspend m-ann")
+    assert_refused(usher("member", "erase", "m-ann"), str(roots.parent), "not empty")
+    roots.unlink()
+    must("member erase m-ann")
+    assert list(world.OWN_TMP.glob("*/m-ann*")) == [] and hosts.exists()

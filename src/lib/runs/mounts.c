@@ -1,4 +1,4 @@
-#include "root/mounts.h"
+#include "lib/runs/mounts.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/prefixes.h"
@@ -54,9 +54,15 @@ static bool hide_processes(struct isolation *isolation, struct error *error) {
 // No member can change a part of the folder's path, and root never looks inside it.
 static bool bind_tmp(const char *parent, const struct account *member, const char *target) {
     AUTO_FREE char *folder = own_tmp_folder(parent, member);
+    if (access(target, F_OK) != 0)
+        return errno == ENOENT;
     if (!make_folder(parent, S_IRWXU) || !make_folder(folder, S_ISVTX | ACCESSPERMS))
         return false;
-    return mount(folder, target, NULL, MS_BIND, NULL) == 0 || errno == ENOENT;
+    // systemd deletes a unit's PrivateTmp at a restart, and that would unmount what is on top of
+    // it.
+    while (umount2(target, MNT_DETACH) == 0)
+        continue;
+    return mount(folder, target, NULL, MS_BIND, NULL) == 0;
 }
 
 static bool give_tmp(const struct account *member, struct error *error) {
