@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -56,8 +57,8 @@ def seen_by_bob(*options, before=()):
     alices = Run(f"{make}; : alices-argument").expect("up")
     seen = output(LOOK, *options, member="bob", before=before)
     alices.process.communicate("\n")
-    words = {"processes": "alices-argument", "tmp": "-secret"}
-    return [kind for kind, word in words.items() if word in seen]
+    words = {"processes": "alices-argument", "tmp": r"(tmp|shm)/\w+-secret"}
+    return [kind for kind, pattern in words.items() if re.search(pattern, seen)]
 
 
 @pytest.mark.parametrize("mode", ["--guard", "--exec"])
@@ -192,7 +193,7 @@ class TestWhereNamespacesAreForbidden:
         return json.loads(result.stdout)
 
     def test_the_defaults_give_way_and_say_so(self):
-        assert "processes" in seen_by_bob(before=in_container())
+        assert seen_by_bob(before=in_container()) == ["processes", "tmp"]
         assert plan(in_container()) == ("host", ["processes", "tmp", "ports"])
         said = self.check()
         assert said["findings"] == []
