@@ -27,5 +27,6 @@ unpack ldap slapd nslcd libnss-ldapd libpam-ldapd
 unpack nginx nginx
 unpack openssh openssh-client openssh-server
 unpack systemd systemd libsystemd-shared
-unpack podman podman conmon crun libyajl2 golang-github-containers-{common,image} uidmap libsubid4 libgpgme11 \
-    libassuan0 libdevmapper1.02.1 libglib2.0-0
+# A pattern of apt's, since these libraries' names end in a version that differs between releases.
+unpack podman podman conmon crun libyajl2 golang-github-containers-{common,image} uidmap \
+    '~n"^lib(subid|gpgme|assuan|devmapper|glib)[0-9][0-9.-]*(t64)?$"'
