@@ -72,6 +72,7 @@ include src/enter/Makemodule.am
 include policy/Makemodule.am
 include clients/Makemodule.am
 include docs/Makemodule.am
+include src/setup/Makemodule.am
 include packaging/Makemodule.am
 include packaging/broker/Makemodule.am
 include tests/Makemodule.am

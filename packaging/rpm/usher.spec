@@ -22,6 +22,8 @@ BuildRequires:  systemd-rpm-macros
 Requires:       %{name}-enter%{?_isa} = %{version}-%{release}
 Requires:       pam%{?_isa} >= 1.4
 Requires:       shadow-utils
+# For usher setup, backup and restore.
+Recommends:     python3
 
 %description
 usher lets a service account, such as a chat backend, start a coding agent as
@@ -40,6 +42,7 @@ command. It is not setuid, and needs no other part of usher.
 Summary:        Keep a team's API keys away from its AI coding CLIs
 Requires:       %{name}%{?_isa} >= %{version}
 Requires:       ca-certificates
+Requires:       python3
 Requires(post): /usr/bin/systemd-sysusers
 
 %description broker

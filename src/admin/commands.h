@@ -16,3 +16,4 @@ int command_key(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_member(int argc, char **argv);
 int command_project(int argc, char **argv);
+int command_setup(int argc, char **argv); // backup and restore too

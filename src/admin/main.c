@@ -8,6 +8,9 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"setup", command_setup},
+    {"backup", command_setup},
+    {"restore", command_setup},
     {"install", command_install},
     {"rollback", command_rollback},
     {"prune", command_prune},

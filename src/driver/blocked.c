@@ -1,6 +1,7 @@
 #include "driver/blocked.h"
 
 #include "driver/facts.h"
+#include "driver/full_quota.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/prefixes.h"
@@ -108,7 +109,7 @@ static char *describe(const struct blocker *blocker) {
     return text_format("%s at %s, where the link %s leads", reason, where, link);
 }
 
-static char *suggest(int cause) {
+static char *suggest(int cause, const char *path) {
     const char *user = getenv("USER");
     switch (cause) {
     case EACCES:
@@ -124,8 +125,9 @@ static char *suggest(int cause) {
     case EROFS:
         return text_copy("mount it read-write");
     case ENOSPC:
-    case EDQUOT:
         return text_copy("delete some files");
+    case EDQUOT:
+        return full_quota_remedy(path);
     default:
         return text_copy("check that folder and its file system");
     }
@@ -134,7 +136,7 @@ static char *suggest(int cause) {
 struct blocked blocked_at(const char *path) {
     int cause = errno;
     struct blocker blocker = find_blocker(path, cause);
-    struct blocked blocked = {blocked_shorten(path), describe(&blocker), suggest(cause)};
+    struct blocked blocked = {blocked_shorten(path), describe(&blocker), suggest(cause, path)};
     free(blocker.path);
     free(blocker.link);
     errno = cause;

@@ -11,6 +11,7 @@
 #include "lib/runs/mounts.h"
 #include "root/audit.h"
 #include "root/cgroups.h"
+#include "root/disk.h"
 #include "root/driver.h"
 #include "root/environment.h"
 #include "root/helper.h"
@@ -154,8 +155,10 @@ int main(int argc, char **argv) {
     allow(inherit_leave_keyring(&error));
     allow(pam_admit(&it.caller, &it.member, mode->opens_session, &it.from_pam, &error));
     allow(limits_settle(&error));
-    if (mode->runs || mode->is_operation)
+    if (mode->runs || mode->is_operation) {
         allow(cgroups_open(&it, &error));
+        allow(disk_limit(&it, &error));
+    }
     if (mode->starts_run)
         register_run();
     allow(network_enter(&it, &error));

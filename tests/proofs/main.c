@@ -191,6 +191,7 @@ bool environment_open_secrets(const struct account *a, int *fd, struct error *e)
 bool trust_driver(struct error *e) { return step(); }
 bool cgroups_move_keeper(const struct root_state *state, struct error *e) { return step(); }
 bool cgroups_prepare(struct root_state *state, struct error *e) { return step(); }
+bool disk_limit(const struct root_state *state, struct error *e) { return step(); }
 bool registry_open(int *registry, struct error *e) { return step(); }
 bool registry_enter(int registry, char id[RUN_ID_SIZE], struct error *e) { return step(); }
 // clang-format on

@@ -5,7 +5,7 @@ function __usher_place
     set -l words (commandline -opc)
     set -l valued -u --user -C --cwd -e --env --env-file --timeout --grace --lifeline --log \
         --status-fd --id --writable --staged --test --dir --wait --chown --entry --sha256 --policy \
-        --since --by --give --pass-fd --root --depth --start --length --end-mark
+        --since --by --backend --key-file --give --pass-fd --root --depth --start --length --end-mark
     set -l operands 0
     set -l pending
     for word in $words[3..]
@@ -42,6 +42,9 @@ complete $first -a member -d 'Manage the accounts of members'
 complete $first -a project -d 'Manage folders that members share'
 complete $first -a install -d 'Put a harness in the store'
 complete $first -a rollback -d 'Go back to the previous version of a harness'
+complete $first -a setup -d 'Make this host ready for a team'
+complete $first -a backup -d 'Save the config, members, keys and ledger'
+complete $first -a restore -d 'Bring them back on a fresh host'
 complete $first -a prune -d 'Delete versions that are no longer needed'
 complete $first -a list -d 'Show the harnesses'
 complete $first -a provision -d 'Set up the binary and the wrapper in homes'
@@ -149,6 +152,13 @@ complete -c usher -n '__usher_at member ".*"' -l part -x -d 'The part of the sec
 complete -c usher -n '__usher_at member ".*"' -l clear -d 'Remove secrets'
 complete -c usher -n '__usher_at project ".*"' -l keep-runs -d 'Leave the runs that keep access'
 complete -c usher -n '__usher_at "member|project" ".*"' -l json -d 'Print JSON'
+
+set -l setup -c usher -n '__usher_at setup 0'
+complete $setup -l backend -xa '(__fish_complete_users)' -d 'The account that will call usher'
+complete $setup -l key-file -rF -d 'Read the API key from this file'
+complete $setup -l no-key -d 'Go without a key for the team'
+complete $setup -l dry-run -d 'Only show what would be done'
+complete -c usher -n '__usher_at "backup|restore" 0' -F
 
 set -l check -c usher -n '__usher_at check 0'
 complete $check -l policy -rF -d 'Check this file instead'

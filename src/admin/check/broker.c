@@ -79,7 +79,11 @@ static void check_names(const struct list *words, const char *place, struct find
 
 static void check_upstream(const struct upstream *upstream, gid_t group,
                            struct findings *findings) {
-    check_key(upstream->key_file, group, findings);
+    if (upstream->key_file)
+        check_key(upstream->key_file, group, findings);
+    else
+        findings_note(findings, "%s: %s has no key_file, so each member needs usher key set",
+                      upstream->place, upstream->name);
     if (upstream->ca_file && findings_check_trust(findings, upstream->ca_file, NULL))
         check_reach(upstream->ca_file, group, findings);
     check_names(&upstream->members, upstream->place, findings);

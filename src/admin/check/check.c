@@ -11,6 +11,7 @@
 #include "admin/check/launches.h"
 #include "admin/check/limits.h"
 #include "admin/check/pam.h"
+#include "admin/check/quotas.h"
 #include "admin/check/records.h"
 #include "admin/check/rules.h"
 #include "admin/check/spelling.h"
@@ -93,6 +94,7 @@ static void check_rules(struct check *check) {
     rules_check(&check->policy, &check->members, &check->findings);
     enrolling_check(&check->policy, &check->findings);
     limits_check_policy(&check->policy, &check->findings);
+    quotas_check_policy(&check->policy, &check->findings);
 }
 
 // A note, since a rule often comes before the harnesses that it names.
@@ -111,6 +113,7 @@ static void check_host(struct check *check) {
     if (config_check_policy(&check->policy, findings)) {
         check_rules(check);
         limits_check_host(&check->policy, findings);
+        quotas_check_host(&check->policy, &check->members, findings);
         isolation_check(&check->policy, &check->members, findings);
         brokered_check(&check->policy, &check->named, findings);
     }

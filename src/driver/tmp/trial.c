@@ -1,5 +1,6 @@
 #include "driver/tmp/trial.h"
 
+#include "driver/full_quota.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 
@@ -96,6 +97,8 @@ struct trial trial_of(const char *folder) {
     int cause = try_writing(folder);
     if (cause == 0 && is_nearly_full(&system))
         cause = ENOSPC;
+    if (cause == 0 && full_quota_leaves_under(folder, FEWEST_BYTES, FEWEST_INODES))
+        cause = EDQUOT;
     if (cause != 0)
         return (struct trial){LACKS_WRITING, cause};
     unsigned lacks = is_complete(&system) ? 0 : try_kinds_of_file(folder);

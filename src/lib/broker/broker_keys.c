@@ -112,8 +112,6 @@ bool broker_keys_finish_upstream(struct upstream *upstream, struct error *error)
     const struct known_api *api = upstream->api ? find_api(upstream->api) : NULL;
     if (!api)
         return conf_refuse(error, "this upstream has no api; set anthropic, openai or gemini");
-    if (!upstream->key_file)
-        return conf_refuse(error, "this upstream has no key_file; name the file that has its key");
     if (!upstream->url)
         upstream->url = text_copy(api->url);
     if (upstream->max_requests == 0)

@@ -14,6 +14,7 @@ PAGES = {
     **dict.fromkeys(["run", "job", "stage"], "usher.1"),
     **dict.fromkeys(ADMIN, "usher-admin.8"),
     **dict.fromkeys(["member", "project"], "usher-accounts.8"),
+    **dict.fromkeys(["setup", "backup", "restore"], "usher-setup.8"),
     "files": "usher-files.1",
     "enter": "usher-enter.1",
 }

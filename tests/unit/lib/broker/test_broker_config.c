@@ -57,7 +57,6 @@ static const char *const faults[][2] = {
     {"[allow a]", "unknown section"},
     {"[upstream]", "needs a name"},
     {"\n[upstream a]\nkey_file = /k", "f:2: this upstream has no api"},
-    {"[upstream a]\napi = openai", "no key_file"},
     {"[upstream a]\napi = xai", "not known"},
     {"[upstream a]\nkey_file = sk-pasted", "f:2: key_file is not an absolute path;"},
     {UPSTREAM UPSTREAM, "f:4: f:1 has this name"},

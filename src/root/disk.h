@@ -1,0 +1,7 @@
+// The policy's `disk`, which is the kernel's quota for the member's uid.
+#pragma once
+
+#include "root/state.h"
+
+// Sets it on each file system that quota_on names. A dry run only finds out whether it could.
+MUST_CHECK bool disk_limit(const struct root_state *state, struct error *error);
