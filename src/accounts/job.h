@@ -47,4 +47,4 @@ job_step repair_check, repair, share_check;
 job_step project_erase_check, project_erase, empty_check, project_erase_finish;
 job_step as_member_delete_copies, as_member_empty_home;
 job_step as_member_share_project, as_member_empty_project;
-job_step list_members, list_projects;
+job_step list_reached, list_members, list_projects;

@@ -39,10 +39,8 @@ static bool report_words(enum record_kind kind, const struct list *words, struct
     return true;
 }
 
-bool list_members(struct job *job, struct error *error) {
+bool list_reached(struct job *job, struct error *error) {
     const struct rule_query query = {.caller = &job->caller, .actions = job->actions};
-    AUTO_FREE char *min_uid =
-        text_format("%u", policy_number_or(job->policy.min_uid, POLICY_DEFAULT_MIN_UID));
     for (const struct rule *rule = job->policy.rules; rule; rule = rule->next) {
         enum answer fits = decide_rule_fits(rule, &query, error);
         if (fits == LOOKUP_FAILED)
@@ -50,7 +48,13 @@ bool list_members(struct job *job, struct error *error) {
         if (fits == YES && !report_words(RECORD_REACHED, &rule->members, error))
             return false;
     }
-    if (!report_or_fail(RECORD_MIN_UID, min_uid, error))
+    return true;
+}
+
+bool list_members(struct job *job, struct error *error) {
+    AUTO_FREE char *min_uid =
+        text_format("%u", policy_number_or(job->policy.min_uid, POLICY_DEFAULT_MIN_UID));
+    if (!list_reached(job, error) || !report_or_fail(RECORD_MIN_UID, min_uid, error))
         return false;
     if (!report_words(RECORD_BARRED, &job->policy.never, error))
         return false;

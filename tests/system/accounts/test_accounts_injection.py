@@ -37,6 +37,14 @@ REFUSALS = {
         ["member erase m-ann"],
     ),
     "another rule's project": (f"runuser -u owner usher {SITE}", ["project grant p-site alice"]),
+    "a project with members": (
+        f"usher {SITE}; usher project grant p-site alice",
+        ["project erase p-site"],
+    ),
+    "a folder that is not the project's": (
+        f"usher {SITE}; chgrp root /srv/projects/p-site",
+        ["project repair p-site"],
+    ),
 }
 
 

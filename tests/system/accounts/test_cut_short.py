@@ -33,7 +33,13 @@ DECISIVE = {
 def fail_each_decisive_call(scene, from_start=False):
     calls = scene.calls if from_start else scene.after_lock()
     decisive = [x for x in calls if x.name in DECISIVE and re.match(DECISIVE[x.name], x.path)]
-    decisive = [x for x in decisive if x.process == 0 or x.name in ("execve", "dup2")]
+    # An erase or a repair starts usher-accounts again. The steps before the lock are the same.
+    locks = {x.process: at for at, x in enumerate(calls) if x.name == "flock"} | {0: 0}
+    judged = [x for at, x in enumerate(calls) if at >= locks.get(x.process, len(calls))]
+    decisive = [x for x in decisive if x in judged or x.name in ("execve", "dup2")]
+    if re.search("erase|repair|clear", scene.line):
+        decisive += [x for x in judged if x.name in ("rmdir", "readlinkat")]
+        decisive += [x for x in judged if x.name == "unlink" and "/folders/" in x.path]
     decisive += [x for x in scene.after_lock() if x.name == "prlimit64" and x.process == 0]
     decisive += [x for x in calls if x.path.endswith("/.draft") and "erase" in scene.line]
     # The reports of a list, or that a name was there already.

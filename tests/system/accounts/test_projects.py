@@ -132,8 +132,16 @@ def test_a_revoke_ends_the_runs_that_would_keep_access():
     assert "denied" in later.communicate("\n")[1]
     kept = usher("project", "revoke", "--keep-runs", "p-site", "alice")
     assert "keeps its access; to end it, run usher stop " in kept.stderr
+    assert "ended the run" in usher("project", "revoke", "p-site", "alice").stderr
     alices.communicate("\n")
-    assert alices.returncode == 0
+    assert not Path(SITE, "late").exists()
+
+
+def test_a_revoke_leaves_a_run_that_began_before_the_grant():
+    earlier = in_a_run("bob")
+    site()
+    must("project revoke p-site bob")
+    assert "denied" in earlier.communicate("\n")[1]
 
 
 def test_a_revoke_holds_from_the_next_launch():
