@@ -9,6 +9,8 @@
 //     RUN<<command>>  the command to run      BG<<command>>  the same, in the background
 //     HANG            never answer            LOOP           repeat the call (Anthropic only)
 //
+// An answer that has the word PIECES comes five characters to a delta.
+//
 // These are for Anthropic only, and call no tool:
 //
 //     SAY<<text>>                  answer with the text
@@ -44,7 +46,7 @@ export function sendJson(response, value, status = 200, headers = {}) {
   response.end(JSON.stringify(value));
 }
 
-const saying = (text) => ({ pieces: [text] });
+const saying = (text) => ({ pieces: /\bPIECES\b/.test(text) ? text.match(/.{1,5}/gs) : [text] });
 const calling = (tool, input) => ({ tool, pieces: [JSON.stringify(input)] });
 
 // What it says next, or null to hang. The same goes for the other two apis.
