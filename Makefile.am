@@ -53,6 +53,7 @@ include src/driver/project/Makemodule.am
 include src/driver/tmp/Makemodule.am
 include src/usher/Makemodule.am
 include src/usher/run/Makemodule.am
+include src/usher/detach/Makemodule.am
 include src/usher/guard/Makemodule.am
 include src/usher/redact/Makemodule.am
 include src/usher/files/Makemodule.am

@@ -2,6 +2,7 @@
 #pragma once
 
 int command_run(int argc, char **argv);
+int command_attach(int argc, char **argv);
 int command_job(int argc, char **argv);
 int command_stage(int argc, char **argv);
 int command_files(int argc, char **argv);

@@ -14,6 +14,7 @@ static const char help[] =
     "Run an AI coding CLI (a harness) as a member's own Unix account.\n"
     "\n"
     "  run        run a harness, as a member or as yourself\n"
+    "  attach     join a run that was started with run --detach\n"
     "  job        run a harness unattended, then the project's tests\n"
     "  stage      turn a long launch into a short line to type\n"
     "  files      list, read, write and watch a member's files\n"
@@ -77,6 +78,8 @@ int main(int argc, char **argv) {
         return options_print("usher " PACKAGE_VERSION "\n");
     if (text_is(name, "run"))
         return command_run(argc - 1, argv + 1);
+    if (text_is(name, "attach"))
+        return command_attach(argc - 1, argv + 1);
     if (text_is(name, "job"))
         return command_job(argc - 1, argv + 1);
     if (text_is(name, "stage"))

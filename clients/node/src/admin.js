@@ -31,6 +31,8 @@ import { asEnvFile, ignore, notStarted } from "./process.js";
  * @property {string} harness
  * @property {string | null} id
  * @property {boolean} guarded
+ * @property {"attached" | "detached" | "ended"} state
+ * @property {boolean} detachable  Whether it was started detached.
  * @property {number} age_seconds
  * @property {number} [processes]  This and the next two are only from `list`.
  * @property {number} [cpu_seconds]
@@ -199,13 +201,15 @@ export const runs = {
 
   /**
    * Stops the runs that match all that you give, and returns them once they have gone.
-   * @param {{run?: string, member?: string, id?: string, all?: boolean, grace?: number | string}} which
+   * `attached` spares those that were started detached.
+   * @param {{run?: string, member?: string, id?: string, all?: boolean, attached?: boolean, grace?: number | string}} which
    * @returns {Promise<RunInfo[]>}
    */
-  async stop({ all, grace, ...which }) {
+  async stop({ all, attached, grace, ...which }) {
     checkChoices(which, ["run", "member", "id"]);
     const { run, member, id } = which;
     const command = ["stop", ...flags({ user: member, id, grace }), ...(all ? ["--all"] : [])];
+    if (attached) command.push("--attached");
     return (await ask(command, run === undefined ? [] : [run])).runs;
   },
 };

@@ -3,6 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { finished } from "node:stream/promises";
+import { DetachedClaude } from "./claude-detached.js";
+import { attach, detach } from "./detached.js";
 import { UsherError } from "./events.js";
 import { ignore } from "./process.js";
 import { run } from "./run.js";
@@ -39,6 +41,10 @@ import { run } from "./run.js";
  * @typedef {object} ClaudeOnly
  * @property {string} [harness]  If it is not installed as `claude`.
  * @property {(run: import("./run.js").Run) => void} [onRun]  For `exited`, and to stop it.
+ * @property {boolean} [detach]  Starts a run that outlives the backend. It needs `id`.
+ * @property {boolean} [attach]  Joins the detached run that has `id`, and starts none.
+ * @property {number} [from]  This and the next are as for `attach`.
+ * @property {boolean} [keep]
  */
 
 const TAKE_A_FILE = ["--system-prompt-file", "--append-system-prompt-file"];
@@ -53,7 +59,9 @@ const TAKE_A_FILE_OR_JSON = ["--mcp-config", "--settings"];
  * @returns {Options & Spawning}
  */
 export function claudeOptions(member, options, usherOptions = {}) {
-  const { harness = "claude", onRun, give = [], ...runOptions } = usherOptions;
+  const { harness = "claude", onRun, give = [], ...others } = usherOptions;
+  const { detach: detaches, attach: joins, from, keep, ...runOptions } = others;
+  if (detaches && joins) throw new UsherError("usage", "detach and attach are both set; keep one");
   // The SDK drops, in silence, what claude sends it about a session outside the backend's home.
   if (options?.sessionStore) {
     const advice = "leave it out, and read the sessions in the member's home with files";
@@ -61,25 +69,49 @@ export function claudeOptions(member, options, usherOptions = {}) {
   }
   // The SDK's own abort would wait two seconds before it sent TERM.
   const signals = [options?.abortController?.signal, runOptions.signal].filter((each) => !!each);
+  const signal = AbortSignal.any(signals);
+
+  /**
+   * @template {import("./run.js").Run} Running
+   * @param {Running} running
+   */
+  function announce(running) {
+    running.stderr.on("data", (bytes) => options?.stderr?.(String(bytes)));
+    onRun?.(running);
+    return running;
+  }
+
+  async function follow() {
+    const { id, onEvent } = runOptions;
+    return announce(attach({ id }, { from, keep, signal, onEvent }));
+  }
+
+  /**
+   * @param {string[]} args
+   * @param {import("./run.js").RunOptions} launch
+   * @param {HandedFiles} handed
+   */
+  function start(args, launch, handed) {
+    if (detaches) {
+      const started = detach(member, harness, args, { ...launch, onEvent: undefined });
+      return new DetachedClaude(started.finally(() => handed.discard()).then(follow));
+    }
+    const running = run(member, harness, args, launch);
+    running.started.catch(ignore).then(() => handed.discard());
+    announce(running).process.stdout = endingInError(running);
+    return running.process;
+  }
 
   /** @param {SdkLaunch} launch */
   function spawnClaudeCodeProcess({ args, cwd, env }) {
+    if (joins) return asSdkProcess(new DetachedClaude(follow(), { isJoining: true }));
     if (options?.managedSettingsDelivery !== "argv") refuseManagedSettings(args);
     const handed = new HandedFiles(namedFiles(options));
     try {
       const privateArgs = handed.takeFrom(args);
-      const running = run(member, harness, privateArgs, {
-        cwd,
-        env,
-        ...runOptions,
-        give: [...new Set([...give, ...handed.paths])],
-        signal: AbortSignal.any(signals),
-      });
-      running.started.catch(ignore).then(() => handed.discard());
-      running.stderr.on("data", (bytes) => options?.stderr?.(String(bytes)));
-      onRun?.(running);
-      running.process.stdout = endingInError(running);
-      return /** @type {SdkProcess} */ (running.process);
+      const files = [...new Set([...give, ...handed.paths])];
+      const launch = { cwd, env, ...runOptions, give: files, signal };
+      return asSdkProcess(start(privateArgs, launch, handed));
     } catch (error) {
       handed.discard();
       throw error;
@@ -92,6 +124,11 @@ export function claudeOptions(member, options, usherOptions = {}) {
   // claude takes no file of managed settings, so those go on stdin.
   const delivery = { settingsDelivery: "argv", managedSettingsDelivery: "initialize" };
   return { ...delivery, .../** @type {Options} */ (options), ...spawning };
+}
+
+/** @param {unknown} process  Has all that the SDK uses of a child process. */
+function asSdkProcess(process) {
+  return /** @type {SdkProcess} */ (process);
 }
 
 /**

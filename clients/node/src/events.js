@@ -25,7 +25,8 @@
  * @typedef {Ids & {event: "started", pid: number, member: string, harness: string}} Started
  * @typedef {Ids & {event: "exited"} & Ending} Exited
  * @typedef {Ids & {event: "error", code: string, errno?: string, message: string}} Failed
- * @typedef {Provisioned | Started | Exited | Failed} RunEvent
+ * @typedef {Ids & {event: "attached", from: number, size: number}} Attached
+ * @typedef {Provisioned | Attached | Started | Exited | Failed} RunEvent
  */
 
 /** Decide by `code`, and log `message`, which is written for the admin. */

@@ -19,7 +19,8 @@ export function spawnUsher([verb, ...words], { env = process.env, secrets, passF
   if (secretsFd) own.push(`--env-file=/dev/fd/${secretsFd}`);
 
   const usher = spawn("usher", [verb, ...own, ...words], {
-    env: { ...env, PATH: process.env.PATH }, // which `usher` runs is not up to `env`
+    // Neither which `usher` runs nor where detached runs are kept is up to `env`.
+    env: { ...env, PATH: process.env.PATH, HOME: process.env.HOME },
     stdio,
   });
   if (!usher.stdio) {

@@ -2,7 +2,8 @@
 
 from . import budgets, keys, members, projects, runs
 from ._connect import connect
-from ._events import Event, Exited, Failed, Provisioned, Started, UsherError
+from ._detached import Attachment, attach, detach
+from ._events import Attached, Event, Exited, Failed, Provisioned, Started, UsherError
 from ._files import Files
 from ._files_protocol import Change, Entry
 from ._options import Options
@@ -11,6 +12,8 @@ from ._traffic import Traffic, traffic
 from ._usage import Usage, usage
 
 __all__ = [
+    "Attached",
+    "Attachment",
     "Change",
     "Entry",
     "Event",
@@ -25,9 +28,11 @@ __all__ = [
     "Traffic",
     "Usage",
     "UsherError",
+    "attach",
     "budgets",
     "connect",
     "keys",
+    "detach",
     "members",
     "output",
     "projects",

@@ -13,6 +13,12 @@ class Provisioned(_Ids):
     harness: str
 
 
+# `from` is a keyword.
+Attached = TypedDict(
+    "Attached", {"event": Literal["attached"], "from": int, "size": int, "id": str, "run": str}
+)
+
+
 class Started(_Ids):
     event: Literal["started"]
     pid: int
@@ -41,7 +47,7 @@ class Failed(_Ids):
     message: str
 
 
-Event = Provisioned | Started | Exited | Failed
+Event = Provisioned | Attached | Started | Exited | Failed
 
 
 class UsherError(Exception):

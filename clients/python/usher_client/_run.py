@@ -101,6 +101,9 @@ class Run:
 
     async def _end(self) -> None:
         self.stop()
+        await self._close()
+
+    async def _close(self) -> None:
         if not self.stdin.is_closing():
             self.stdin.transport.abort()
         await self._discard_stdout()  # asyncio waits for every pipe's end, as for the process
@@ -159,13 +162,17 @@ def _check_length(line: bytearray, limit: int) -> None:
         raise UsherError("too-large", f"a line has over {limit} bytes; raise the limit")
 
 
+def check_arguments(args: object) -> None:
+    if isinstance(args, (str, bytes)):
+        raise UsherError("usage", "the arguments are not a list; give a list of strings")
+
+
 @contextlib.asynccontextmanager
 async def run(
     member: str, harness: str, args: Sequence[str | bytes] = (), options: Options = Options()
 ) -> AsyncIterator[Run]:
     """Starts a harness as a member. Leaving the block, as by cancellation, ends the whole run."""
-    if isinstance(args, (str, bytes)):
-        raise UsherError("usage", "the arguments are not a list; give a list of strings")
+    check_arguments(args)
     async with launch("run", member, ["--", harness, *args], options) as running:
         yield running
 
@@ -175,21 +182,25 @@ async def launch(
     command: str, member: str, rest: Sequence[str | bytes], options: Options
 ) -> AsyncIterator[Run]:
     """The same, for any command that takes these options and --status-fd."""
-    running = await _start(command, member, rest, options)
+    check_name(member)
+    words = [f"--user={member}", *run_flags(options), *rest]
+    running = Run(*await spawn(command, words, options), options)
     try:
         yield running
     finally:
         await running._end()
 
 
-async def _start(command: str, member: str, rest: Sequence[str | bytes], options: Options) -> Run:
-    check_name(member)
-    refuse_nul([member, *rest, *run_flags(options)])
+async def spawn(
+    command: str, rest: Sequence[str | bytes], options: Options
+) -> tuple[asyncio.subprocess.Process, BinaryIO]:
+    """Starts `usher`, with a pipe for its events."""
+    refuse_nul(rest)
     read_end, write_end = os.pipe()
     with contextlib.ExitStack() as for_usher, contextlib.ExitStack() as on_failure:
         for_usher.callback(os.close, write_end)
         events = on_failure.enter_context(open(read_end, "rb", buffering=0))
-        words = [f"--status-fd={write_end}", f"--user={member}", *run_flags(options)]
+        words = [f"--status-fd={write_end}"]
         descriptors = [write_end, *options.pass_fds]
         if options.secrets:
             secrets = for_usher.enter_context(open(os.memfd_create("secrets"), "wb"))
@@ -206,11 +217,18 @@ async def _start(command: str, member: str, rest: Sequence[str | bytes], options
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             pass_fds=descriptors,
-            env=options.env,
+            env=_environment(options),
             limit=CHUNK,
         )
         on_failure.pop_all()
-    return Run(usher, events, options)
+    return usher, events
+
+
+def _environment(options: Options) -> dict[str, str] | None:
+    """Where detached runs are kept is not up to `env`."""
+    if options.env is None:
+        return None
+    return {**options.env, "HOME": os.environ.get("HOME", "")}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """`usher ps` and `usher stop`; see usher-admin(8)."""
 
 import builtins
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from ._admin import ask
 from ._options import ANY, chosen, flags
@@ -14,6 +14,8 @@ class RunInfo(TypedDict):
     harness: str
     id: str | None
     guarded: bool
+    state: Literal["attached", "detached", "ended"]
+    detachable: bool
     age_seconds: float
     processes: NotRequired[int]
     cpu_seconds: NotRequired[float]
@@ -32,9 +34,10 @@ async def stop(
     member: str = ANY,
     id: str = ANY,
     all: bool = False,
+    attached: bool = False,
     grace: float | str | None = None,
 ) -> builtins.list[RunInfo]:
     """Stops the runs that match all that you give, and returns them once they have gone."""
     which = {"user": chosen("member", member), "id": chosen("id", id)}
-    command = ["stop", *flags({**which, "all": all, "grace": grace})]
+    command = ["stop", *flags({**which, "all": all, "attached": attached, "grace": grace})]
     return await ask("runs", command, [] if chosen("run", run) is None else [run])

@@ -6,11 +6,14 @@
 // 3. If nothing is left, usher-accounts records them as `erased`.
 #include "admin/accounts/changes.h"
 #include "admin/broker/key.h"
+#include "admin/runs/detached.h"
 
 // Each step is tried, whatever became of the others.
 static bool erase_elsewhere(const char *member, struct error *error) {
     bool is_gone = true;
     if (!key_erase_all(member, error))
+        is_gone = false;
+    if (!detached_forget_member(member, error))
         is_gone = false;
     return is_gone;
 }

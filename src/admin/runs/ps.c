@@ -2,6 +2,7 @@
 #include "admin/admin.h"
 #include "admin/commands.h"
 #include "admin/runs/choice.h"
+#include "admin/runs/detached.h"
 #include "admin/runs/show.h"
 
 #include <stdlib.h>
@@ -49,6 +50,7 @@ int command_ps(int argc, char **argv) {
     admin_parse(argc, argv, &syntax, &ps, &operands);
     if (!choice_check(&ps.choice, &error) || !runs_measure(&runs, &error))
         admin_fail(ps.flags & SHOW_JSON, "runs", &error);
+    detached_add(&runs);
     if (!choice_apply(&ps.choice, &runs, &error))
         admin_fail(ps.flags & SHOW_JSON, "runs", &error);
     show_runs(&runs, ps.flags);

@@ -1,6 +1,7 @@
 #include "admin/runs/runs.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/launch/launch.h"
 #include "lib/protocol/records.h"
@@ -63,6 +64,7 @@ static void join_rows(struct runs *runs) {
 }
 
 static bool ask_for_rows(const char *command, struct runs *runs, struct error *error) {
+    runs->asked_ms = process_clock_ms();
     bool is_whole = ask_census(command, NULL, &runs->records, error);
     runs->rows = allocated(calloc(runs->records.count + 1, sizeof *runs->rows));
     for (size_t i = 0; i < runs->records.count; i++) {
@@ -102,6 +104,10 @@ bool runs_terminate(const struct list *ids, struct error *error) {
 const struct row *runs_find(const struct runs *runs, const char *run) {
     const struct row key = {.run = run};
     return bsearch(&key, runs->rows, runs->count, sizeof key, compare_ids);
+}
+
+void runs_sort(struct runs *runs) {
+    qsort(runs->rows, runs->count, sizeof *runs->rows, compare_ids);
 }
 
 void runs_clear(struct runs *runs) {

@@ -9,6 +9,7 @@ struct runs {
     struct row *rows; // one for each run, in the order of their ids
     size_t count;
     struct list records; // which the rows point into
+    long long asked_ms;  // when the census began, by process_clock_ms
     bool is_partial;     // runs that have no keeper may be missing
     struct error why_partial;
 };
@@ -25,5 +26,8 @@ MUST_CHECK bool runs_terminate(const struct list *ids, struct error *error);
 
 // NULL if there is none.
 const struct row *runs_find(const struct runs *runs, const char *run);
+
+// Puts the rows in the order of their ids.
+void runs_sort(struct runs *runs);
 
 void runs_clear(struct runs *runs);

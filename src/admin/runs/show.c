@@ -7,7 +7,14 @@
 #include "lib/output/json.h"
 #include "lib/output/table.h"
 #include "lib/protocol/report.h"
+#include "lib/runs/held.h"
 #include "lib/runs/usage.h"
+
+static const char *state_of(const struct row *row) {
+    if (row->held_state == HELD_ENDED)
+        return "ended";
+    return row->held_state == HELD_DETACHED ? "detached" : "attached";
+}
 
 static json_t *row_as_json(const struct row *row, unsigned flags) {
     json_t *object = allocated(json_object());
@@ -17,6 +24,8 @@ static json_t *row_as_json(const struct row *row, unsigned flags) {
     json_object_set_new(object, "harness", json_from_text(row->harness));
     json_object_set_new(object, "id", json_from_text(*row->id ? row->id : NULL));
     json_object_set_new(object, "guarded", json_boolean(row->keeper != 0));
+    json_object_set_new(object, "state", json_string(state_of(row)));
+    json_object_set_new(object, "detachable", json_boolean(row->holder != 0));
     json_object_set_new(object, "age_seconds", json_real((double)row->age_ms / 1000));
     if (flags & SHOW_USAGE) {
         json_object_set_new(object, "processes", json_integer(row->processes));
@@ -52,6 +61,7 @@ static void add_cells(const struct row *row, unsigned flags, struct list *cells)
     list_add(cells, directory_name_of(row->caller));
     list_add(cells, directory_name_of(row->member));
     list_add(cells, row->harness);
+    list_add(cells, state_of(row));
     list_take(cells, format_time(row->age_ms));
     if (flags & SHOW_USAGE) {
         list_take(cells, text_format("%lld", row->processes));
@@ -63,7 +73,7 @@ static void add_cells(const struct row *row, unsigned flags, struct list *cells)
 
 static void print_table(const struct row *rows, size_t count, unsigned flags) {
     AUTO_LIST struct list cells = {0};
-    list_add_all(&cells, (char *[]){"RUN", "CALLER", "MEMBER", "HARNESS", "AGE", NULL});
+    list_add_all(&cells, (char *[]){"RUN", "CALLER", "MEMBER", "HARNESS", "STATE", "AGE", NULL});
     if (flags & SHOW_USAGE)
         list_add_all(&cells, (char *[]){"PROCESSES", "CPU", "MEMORY", NULL});
     list_add(&cells, "ID");

@@ -6,6 +6,7 @@
 #include "admin/commands.h"
 #include "admin/directory.h"
 #include "admin/runs/choice.h"
+#include "admin/runs/detached.h"
 #include "admin/runs/ending.h"
 #include "admin/runs/show.h"
 #include "lib/base/cleanup.h"
@@ -21,13 +22,14 @@
 #define LONGEST_GRACE_MS (1000LL * 3600 * 24)
 
 static const char help[] =
-    "Usage: usher stop [-u MEMBER]... [--id TEXT] [--all] [--grace TIME] [--json] [RUN...]\n"
+    "Usage: usher stop [-u MEMBER]... [--id TEXT] [--all] [OPTION...] [RUN...]\n"
     "End runs that usher ps shows: TERM, then KILL. Return when they are gone, and exit 1 if\n"
     "none matched. A run must match every kind of choice that you give.\n"
     "\n"
     "  -u, --user MEMBER  those of MEMBER, or of %GROUP; may be repeated\n"
     "      --id TEXT      those with this request id\n"
     "      --all          all of yours; for root, everyone's\n"
+    "      --attached     spare the runs that were started with --detach\n"
     "      --grace TIME   the time between TERM and KILL (" DEFAULT_GRACE ")\n"
     "      --json         print JSON instead of a table\n"
     "  -h, --help         show this\n"
@@ -37,7 +39,7 @@ static const char help[] =
 
 struct stop {
     struct choice choice;
-    bool all;
+    bool all, spares_detached;
     const char *grace;
     long long grace_ms;
     unsigned flags;
@@ -51,6 +53,8 @@ static void take_option(void *context, int option) {
         list_add(&stop->choice.ids, optarg);
     else if (option == 'a')
         stop->all = true;
+    else if (option == 't')
+        stop->spares_detached = true;
     else if (option == 'g')
         stop->grace = optarg;
     else
@@ -108,9 +112,14 @@ bool stop_runs(const struct runs *runs, struct error *error) {
 }
 
 static bool stop_chosen(const struct stop *stop, struct runs *runs, struct error *error) {
-    if (!runs_list(runs, error) || !choice_apply(&stop->choice, runs, error))
+    if (!runs_list(runs, error))
         return false;
-    if (end_runs(runs, (int)stop->grace_ms, error))
+    detached_add(runs);
+    if (stop->spares_detached)
+        detached_drop(runs);
+    if (!choice_apply(&stop->choice, runs, error))
+        return false;
+    if (end_runs(runs, (int)stop->grace_ms, error) && detached_forget_ended(runs, error))
         return true;
     log_stop(runs, error);
     return false;
@@ -121,6 +130,7 @@ int command_stop(int argc, char **argv) {
         {"user", required_argument, NULL, 'u'},
         {"id", required_argument, NULL, 'i'},
         {"all", no_argument, NULL, 'a'},
+        {"attached", no_argument, NULL, 't'},
         {"grace", required_argument, NULL, 'g'},
         {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},

@@ -48,6 +48,10 @@ enum {
     X(ERROR_KEEPER_LOST, "keeper-lost", EXIT_REFUSED)                                              \
     X(ERROR_OUTPUT_FAILED, "output-failed", EXIT_REFUSED)                                          \
     X(ERROR_STALLED, "stalled", EXIT_REFUSED)                                                      \
+    X(ERROR_ID_TAKEN, "id-taken", EXIT_REFUSED)                                                    \
+    X(ERROR_NO_SUCH_RUN, "no-such-run", EXIT_REFUSED)                                              \
+    X(ERROR_TAKEN_OVER, "taken-over", EXIT_REFUSED)                                                \
+    X(ERROR_OUTPUT_GONE, "output-gone", EXIT_REFUSED)                                              \
     X(ERROR_BROKER_UNAVAILABLE, "broker-unavailable", EXIT_REFUSED)                                \
     X(ERROR_BROKER_REFUSED, "broker-refused", EXIT_REFUSED)                                        \
     X(ERROR_NOT_LISTENING, "not-listening", EXIT_REFUSED)                                          \

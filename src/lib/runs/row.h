@@ -13,6 +13,9 @@ struct row {
     long long processes, cpu_ms, memory; // below the keeper, where it was asked to measure
     const char *harness;
     const char *id; // the caller's own text, or empty
+    // The census leaves these at 0. They are from a detached run's holder: see held.h.
+    pid_t holder;
+    int held_state;
 };
 
 char *row_write(const struct row *row);

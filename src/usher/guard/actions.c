@@ -1,17 +1,28 @@
 #include "usher/guard/actions.h"
 
 #include "lib/base/process.h"
+#include "usher/detach/holder.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/job_control.h"
 #include "usher/guard/keeper_care.h"
 
 #include <sys/socket.h>
 
+// From here on, a notice waits for a reader as the harness's stderr does.
+static void detach(struct guard *guard) {
+    const char *run = records_find(&guard->records.whole, RECORD_RUN);
+    backlog_push(&guard->notices);
+    guard->notices.fd = STDERR_FILENO;
+    holder_announce(guard->options->holder, run, guard->streams.terminal.master);
+}
+
 static bool announce(struct guard *guard) {
     const char *account = records_find(&guard->records.whole, RECORD_EXECUTING);
     if (guard->streams.terminal.wanted)
         job_control_sync(&guard->streams.terminal, &guard->child);
     events_started(guard->machine.harness, account, guard->launch->harness);
+    if (guard->options->holder)
+        detach(guard);
     if (!streams_hear_secrets(&guard->streams, guard->child.channel, &guard->fault))
         return false;
     return streams_show_pty(&guard->streams, &guard->fault);
@@ -71,6 +82,13 @@ static enum event_kind carry_out(struct guard *guard, const struct action *actio
         break;
     case ACTION_DRAIN:
         return drain(guard) ? EVENT_NONE : EVENT_FAULT;
+    case ACTION_ADMIT:
+        return holder_admit(guard->options->holder) ? EVENT_NONE : EVENT_READER_GONE;
+    case ACTION_DISMISS:
+        holder_dismiss(guard->options->holder, action->is_taken_over);
+        break;
+    case ACTION_TELL_END:
+        return holder_tell_end(guard->options->holder) ? EVENT_NONE : EVENT_READER_GONE;
     case ACTION_FINISH:
         guard->verdict = action->verdict;
         break;

@@ -4,6 +4,7 @@
 #include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/runs/run_cgroup.h"
+#include "usher/detach/holder.h"
 #include "usher/guard/actions.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/end_line.h"
@@ -17,6 +18,8 @@ enum {
     MAX_REPORT_BYTES = 16 * 1024,
     CGROUP_WAIT_MS = 10000,
 };
+
+static struct guard only_guard; // a relay whose reader has stalled outlives guard_run
 
 // Only what the root phase must not start without.
 static bool launch_child(struct guard *guard, struct error *error) {
@@ -42,7 +45,7 @@ static bool let_harness_start(struct guard *guard) {
     if (!streams_hand_over(&guard->streams, &guard->fault))
         return false;
     // The terminal stays as it is until the harness has started, so an early Ctrl-C is not lost.
-    if (terminal->wanted && terminal_is_foreground(terminal))
+    if (terminal->is_own || (terminal->wanted && terminal_is_foreground(terminal)))
         launch_order(&guard->child, KEEPER_FOREGROUND, true);
     launch_order(&guard->child, KEEPER_START, guard->options->keep_background);
     return true;
@@ -169,26 +172,35 @@ static void delete_copies(struct guard *guard) {
 
 bool guard_run(const struct launch *launch, const struct guard_options *options,
                struct run_end *end, struct error *error) {
-    static struct guard guard; // a relay whose reader has stalled outlives this call
-    guard.launch = launch;
-    guard.options = options;
-    guard.notices.fd = STDERR_FILENO;
-    guard.machine = machine_begin(options->began, options->timeout_ms, options->grace_ms);
-    if (!launch_child(&guard, error))
+    struct guard *guard = &only_guard;
+    guard->launch = launch;
+    guard->options = options;
+    guard->notices.fd = options->holder ? options->holder->starter_stderr : STDERR_FILENO;
+    guard->machine = machine_begin(options->began, options->timeout_ms, options->grace_ms);
+    guard->machine.is_detached = options->holder != NULL;
+    if (!launch_child(guard, error))
         return false;
-    if (!let_harness_start(&guard))
-        actions_react(&guard, (struct event){.kind = EVENT_FAULT});
-    loop_run(&guard);
-    terminal_detach(&guard.streams.terminal);
-    complete_end(&guard);
-    bool ran = conclude(&guard, error);
-    *end = guard.machine.end;
+    if (!let_harness_start(guard))
+        actions_react(guard, (struct event){.kind = EVENT_FAULT});
+    loop_run(guard, PHASE_KEPT);
+    terminal_detach(&guard->streams.terminal);
+    complete_end(guard);
+    bool ran = conclude(guard, error);
+    *end = guard->machine.end;
     if (*end->run)
-        log_end(&guard, ran ? NULL : error);
-    delete_copies(&guard);
-    if (end->reason == END_EXIT && guard.verdict == VERDICT_FAULT)
-        backlog_finish_soon(&guard.notices);
+        log_end(guard, ran ? NULL : error);
+    delete_copies(guard);
+    if (guard->machine.phase == PHASE_KEPT)
+        return ran;
+    if (end->reason == END_EXIT && guard->verdict == VERDICT_FAULT)
+        backlog_finish_soon(&guard->notices);
     else if (end->reason == END_EXIT)
-        backlog_finish(&guard.notices, end->timeout_at);
+        backlog_finish(&guard->notices, end->timeout_at);
     return ran;
+}
+
+void guard_keep(const struct error *failure) {
+    if (failure)
+        backlog_add_notice(&only_guard.notices, failure->message);
+    loop_run(&only_guard, PHASE_OVER);
 }

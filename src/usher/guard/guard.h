@@ -13,9 +13,14 @@ struct guard_options {
     bool keep_pending; // signals that are pending at the start were meant for this run
     bool driver_only;  // no harness follows: the driver does the work, and reports to its end
     int log;           // a descriptor for both outputs, or -1
+    struct holder *holder; // NULL unless the run is detached
 };
 
 // Runs to the end, writing the events that come before the last. It takes over the process's
 // signals and stdin for good, so there is one run to a process.
 MUST_CHECK bool guard_run(const struct launch *launch, const struct guard_options *options,
                           struct run_end *end, struct error *error);
+
+// After guard_run, for a detached run that has started: serves readers until it may be forgotten.
+// `failure` is guard_run's, or NULL.
+void guard_keep(const struct error *failure);

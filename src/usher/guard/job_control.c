@@ -44,7 +44,7 @@ bool job_control_suspended(struct terminal *terminal, const struct child *child,
     bool wants_terminal = terminal->outer >= 0 && (signal == SIGTTIN || signal == SIGTTOU);
     // With no terminal nobody is there to continue usher, and a member must not stop a backend.
     if (!asked && !wants_terminal && !terminal_has_job_control(terminal)) {
-        if (terminal->outer >= 0 && signal == SIGTSTP)
+        if (terminal->master >= 0 && signal == SIGTSTP)
             job_control_resume(terminal, child);
         return true;
     }

@@ -2,6 +2,7 @@
 
 #include "lib/base/process.h"
 #include "lib/base/text.h"
+#include "usher/detach/holder.h"
 #include "usher/guard/actions.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/job_control.h"
@@ -24,7 +25,8 @@ enum watched {
     TERMINAL,
     PTY,
     PIPES,
-    WATCHED = PIPES + STREAMS_WATCHED
+    HOLDER = PIPES + STREAMS_WATCHED,
+    WATCHED = HOLDER + HOLDER_WATCHED
 };
 
 static void tell(struct guard *guard, enum event_kind kind) {
@@ -143,9 +145,13 @@ static void watch(const struct guard *guard, bool dozing, struct pollfd fds[WATC
     if (machine_has_harness(&guard->machine))
         terminal_watch(&guard->streams.terminal, &fds[TERMINAL]);
     streams_watch(&guard->streams, &fds[PIPES]);
+    if (guard->options->holder)
+        holder_watch(guard->options->holder, &fds[HOLDER]);
 }
 
 static long long next_deadline(const struct guard *guard) {
+    if (guard->options->holder)
+        return waiting_earlier(guard->machine.deadline, guard->options->holder->retry_at);
     if (!machine_has_harness(&guard->machine))
         return guard->machine.deadline;
     return waiting_earlier(guard->machine.deadline, guard->streams.terminal.look_again);
@@ -177,6 +183,8 @@ static void serve(struct guard *guard, const struct pollfd fds[WATCHED]) {
         serve_terminal(guard, &fds[TERMINAL]);
     if (fds[RELAYS].revents)
         streams_count_done(&guard->streams);
+    if (guard->options->holder)
+        tell(guard, holder_serve(guard->options->holder, &fds[HOLDER]));
 }
 
 static void tell_if_output_is_done(struct guard *guard) {
@@ -184,9 +192,19 @@ static void tell_if_output_is_done(struct guard *guard) {
         tell(guard, EVENT_OUTPUT_DONE);
 }
 
-void loop_run(struct guard *guard) {
-    while (guard->machine.phase != PHASE_OVER) {
+static void tell_if_reader_has_all(struct guard *guard) {
+    if (guard->machine.phase != PHASE_KEPT || guard->streams.running > 0)
+        return;
+    if (backlog_watch(&guard->notices).fd < 0 && holder_has_sent_all(guard->options->holder))
+        tell(guard, EVENT_READER_HAS_ALL);
+}
+
+void loop_run(struct guard *guard, enum phase until) {
+    while (guard->machine.phase < until) {
         struct pollfd fds[WATCHED];
+        tell_if_reader_has_all(guard);
+        if (guard->machine.phase == PHASE_OVER)
+            return;
         // Read before the poll, so that news from before a deadline is heard first, however long
         // usher is held up in between.
         long long now = process_clock_ms();

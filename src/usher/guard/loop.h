@@ -3,5 +3,5 @@
 
 #include "usher/guard/state.h"
 
-// Returns when the machine has finished.
-void loop_run(struct guard *guard);
+// Returns when the machine is in this phase, or beyond it.
+void loop_run(struct guard *guard, enum phase until);

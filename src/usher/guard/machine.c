@@ -34,6 +34,10 @@ static bool is_undisturbed(const struct machine *machine) {
     return machine->end.reason == END_EXIT && !machine->failed && !keeper_lost;
 }
 
+static bool is_held(const struct machine *machine) {
+    return machine->is_detached && machine->started;
+}
+
 static void start_if_ready(const struct step *step) {
     struct machine *machine = step->machine;
     if (machine->phase != PHASE_STARTING || !machine->harness || !machine->executed)
@@ -73,8 +77,9 @@ static void drain(const struct step *step) {
     machine->end.milliseconds = step->now - machine->began;
     machine->phase = PHASE_DRAINING;
     act(step, (struct action){.kind = ACTION_DRAIN});
-    // After a normal exit a slow reader is waited for, as the harness would have waited.
-    if (!is_undisturbed(machine))
+    // After a normal exit a slow reader is waited for, as the harness would have waited. A
+    // detached run's output can wait in PHASE_KEPT, so a full spool never holds up its end.
+    if (!is_undisturbed(machine) || is_held(machine))
         enter(step, PHASE_DRAINING, LAST_WAIT_MS);
 }
 
@@ -92,10 +97,27 @@ static enum verdict judge(const struct machine *machine) {
     return VERDICT_EXITED;
 }
 
+static void leave(const struct step *step) {
+    step->machine->phase = PHASE_OVER;
+    step->machine->deadline = 0;
+}
+
+// A reader who is there already has a moment to take the rest.
+static void leave_soon(const struct step *step) {
+    if (step->machine->reader == READER_NONE)
+        leave(step);
+    else
+        enter(step, PHASE_KEPT, LAST_WAIT_MS);
+}
+
 static void finish(const struct step *step) {
     struct machine *machine = step->machine;
-    machine->phase = PHASE_OVER;
-    machine->deadline = 0;
+    if (!is_held(machine))
+        leave(step);
+    else if (machine->must_leave)
+        leave_soon(step);
+    else
+        enter(step, PHASE_KEPT, KEPT_MS);
     if (machine->abort_signal)
         machine->end.wait_status = machine->abort_signal;
     act(step, (struct action){.kind = ACTION_FINISH, .verdict = judge(machine)});
@@ -158,6 +180,8 @@ static void on_signal(const struct step *step, int signal, bool from_terminal) {
     struct machine *machine = step->machine;
     bool has_harness = machine_has_harness(machine);
     bool interrupts = signal == SIGINT || signal == SIGQUIT;
+    if (signal == SIGTERM || signal == SIGHUP)
+        machine->must_leave = true;
     if (signal == SIGTERM || signal == SIGHUP || (interrupts && !has_harness))
         stop(step, END_STOPPED, signal);
     else if (has_harness)
@@ -179,7 +203,9 @@ static void on_clock(const struct step *step) {
     struct machine *machine = step->machine;
     if (!machine->deadline || step->now < machine->deadline)
         return;
-    if (is_undisturbed(machine)) {
+    if (is_held(machine) && machine->phase == PHASE_DRAINING) {
+        finish(step);
+    } else if (is_undisturbed(machine)) {
         stop(step, END_TIMEOUT, SIGTERM);
     } else if (machine->phase == PHASE_STOPPING) {
         kill_tree(step);
@@ -225,7 +251,8 @@ static void on_event(const struct step *step, const struct event *event) {
         on_signal(step, event->signal, event->from_terminal);
         break;
     case EVENT_CALLER_GONE:
-        stop(step, END_CALLER_GONE, SIGTERM);
+        if (!is_held(step->machine))
+            stop(step, END_CALLER_GONE, SIGTERM);
         break;
     case EVENT_HUNG_UP:
         stop(step, END_STOPPED, SIGHUP);
@@ -251,9 +278,52 @@ static void on_event(const struct step *step, const struct event *event) {
     }
 }
 
+static void dismiss_reader(const struct step *step, bool is_taken_over) {
+    if (step->machine->reader != READER_NONE)
+        act(step, (struct action){.kind = ACTION_DISMISS, .is_taken_over = is_taken_over});
+    step->machine->reader = READER_NONE;
+}
+
+static void on_reader_event(const struct step *step, enum event_kind kind) {
+    struct machine *machine = step->machine;
+    bool has_ended = machine->phase == PHASE_KEPT;
+    if (kind == EVENT_READER_CAME) {
+        dismiss_reader(step, true);
+        machine->reader = READER_FOLLOWS;
+        act(step, (struct action){.kind = ACTION_ADMIT});
+    } else if (kind == EVENT_READER_GONE) {
+        dismiss_reader(step, false);
+        if (has_ended && machine->must_leave)
+            leave(step);
+    } else if (kind == EVENT_READER_HAS_ALL && has_ended && machine->reader == READER_FOLLOWS) {
+        machine->reader = READER_TOLD;
+        act(step, (struct action){.kind = ACTION_TELL_END});
+    } else if (kind == EVENT_READER_DONE && machine->reader == READER_TOLD) {
+        leave(step);
+    }
+}
+
+static void on_kept_event(const struct step *step, const struct event *event) {
+    struct machine *machine = step->machine;
+    bool ends = event->signal == SIGTERM || event->signal == SIGHUP;
+    if (event->kind == EVENT_SIGNAL && ends && !machine->must_leave) {
+        machine->must_leave = true;
+        leave_soon(step);
+    } else if (event->kind == EVENT_CLOCK && step->now >= machine->deadline) {
+        leave(step);
+    }
+}
+
 void machine_step(struct machine *machine, const struct event *event, struct actions *actions) {
     const struct step step = {.machine = machine, .actions = actions, .now = event->now};
     actions->count = 0;
-    if (machine->phase != PHASE_OVER)
+    if (machine->phase == PHASE_OVER)
+        return;
+    bool is_of_reader = event->kind >= EVENT_READER_CAME && event->kind <= EVENT_READER_DONE;
+    if (is_of_reader && is_held(machine))
+        on_reader_event(&step, event->kind);
+    else if (machine->phase == PHASE_KEPT)
+        on_kept_event(&step, event);
+    else
         on_event(&step, event);
 }

@@ -12,6 +12,7 @@
 enum {
     SWEEP_WAIT_MS = 60000, // the keeper goes on after this, if it is still making progress
     LAST_WAIT_MS = 1000, // after a stop: for a root phase that hangs, or a reader that has stalled
+    KEPT_MS = 24 * 3600 * 1000, // a detached run that has ended waits this long for a reader
 };
 
 // A run moves through these in order, and may skip some.
@@ -21,7 +22,15 @@ enum phase {
     PHASE_STOPPING, // TERM was sent
     PHASE_KILLING,  // the keeper was told to kill the tree
     PHASE_DRAINING, // the tree has ended; output is still on its way
+    PHASE_KEPT,     // a detached run has ended, and its output waits to be read
     PHASE_OVER,
+};
+
+// The `usher attach` of a detached run. Readers come and go in any phase after the start.
+enum reader {
+    READER_NONE,
+    READER_FOLLOWS,
+    READER_TOLD, // it has been sent all the output, and the run's status
 };
 
 enum event_kind {
@@ -40,6 +49,10 @@ enum event_kind {
     EVENT_TERMINAL_LOST,  // the harness waits for a terminal that no shell can give it any more
     EVENT_FAULT,          // a call of usher's own has failed
     EVENT_OUTPUT_DONE,    // after ACTION_DRAIN: all output has been relayed
+    EVENT_READER_CAME,
+    EVENT_READER_GONE,
+    EVENT_READER_HAS_ALL, // the relays have ended, and all their output was sent to the reader
+    EVENT_READER_DONE,    // it has read to the end, and the run may be forgotten
     EVENT_CLOCK,          // all that happened before `now` has been told
 };
 
@@ -75,13 +88,17 @@ enum action_kind {
     ACTION_TERMINATE,    // have the keeper send TERM
     ACTION_KILL,         // have the keeper kill the tree
     ACTION_DRAIN,        // relay the output that is waiting, and no more
-    ACTION_FINISH,       // end the run with `verdict`; always the last action
+    ACTION_ADMIT,        // make the one that came the reader
+    ACTION_DISMISS,      // let go of the reader
+    ACTION_TELL_END,     // send it the run's status
+    ACTION_FINISH,       // end the run with `verdict`; only a reader's actions follow
 };
 
 struct action {
     enum action_kind kind;
     int signal;
     bool asked; // with ACTION_SUSPEND: usher itself had been sent a stop signal
+    bool is_taken_over; // with ACTION_DISMISS
     enum verdict verdict;
 };
 
@@ -100,6 +117,9 @@ struct machine {
     bool early_signals[NSIG]; // to pass on once the harness has started
     int abort_signal;         // what ended the run before the harness had started
     struct run_end end;       // complete at ACTION_FINISH
+    bool is_detached;         // once started, it outlives its caller
+    bool must_leave;          // it was sent TERM or HUP, so nothing is kept for a later reader
+    enum reader reader;
 };
 
 // A `timeout_ms` of 0 is none.

@@ -33,6 +33,16 @@ static ssize_t splice_chunk(const struct relay *relay) {
     }
 }
 
+static ssize_t splice_staged(const struct relay *relay) {
+    ssize_t size = splice(relay->from, NULL, relay->stage[1], NULL, CHUNK, 0);
+    for (ssize_t left = size, moved; left > 0; left -= moved) {
+        moved = splice(relay->stage[0], NULL, relay->to, NULL, (size_t)left, 0);
+        if (moved <= 0)
+            return -1;
+    }
+    return size;
+}
+
 static bool pass_on(struct relay *relay, const char *bytes, size_t size) {
     struct redactor *redactor = &relay->redactor;
     if (!redactor->patterns)
@@ -59,7 +69,11 @@ static void note_failure(struct relay *relay) {
 // The number of bytes moved; 0 at the end; -1 if a pty had none after all.
 static ssize_t move_chunk(struct relay *relay, char *bytes) {
     relay->busy = true;
-    ssize_t size = relay->splices ? splice_chunk(relay) : copy_chunk(relay, bytes);
+    ssize_t size;
+    if (!relay->splices)
+        size = copy_chunk(relay, bytes);
+    else
+        size = relay->is_staged ? splice_staged(relay) : splice_chunk(relay);
     relay->busy = false;
     if (size >= 0 || errno == EAGAIN)
         return size;
@@ -142,6 +156,8 @@ bool relay_start(struct relay *relay) {
     // a harness that waits for that lock cannot be killed.
     bool needs_bytes = relay->from_pty || relay->redactor.patterns;
     relay->splices = !needs_bytes && fstat(relay->to, &target) == 0 && S_ISFIFO(target.st_mode);
+    if (relay->splices && relay->is_staged && pipe2(relay->stage, O_CLOEXEC) != 0)
+        return false;
     return relay_start_thread(run_relay, relay);
 }
 

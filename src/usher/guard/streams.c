@@ -2,6 +2,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/words.h"
+#include "usher/detach/holder.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -43,7 +44,7 @@ static void route_outputs(struct streams *streams, int log) {
         stdio[1] = add_pipe(streams, log >= 0 ? log : STDOUT_FILENO);
     if (log >= 0 || same_file(STDOUT_FILENO, STDERR_FILENO))
         stdio[2] = stdio[1];
-    else if (terminal_is(terminal, STDERR_FILENO))
+    else if (terminal->is_own || terminal_is(terminal, STDERR_FILENO))
         stdio[2] = terminal->slave;
     else
         stdio[2] = add_pipe(streams, STDERR_FILENO);
@@ -72,14 +73,22 @@ static bool route_directly(struct streams *streams, struct error *error) {
     return true;
 }
 
+static bool open_terminal(struct terminal *terminal, const struct guard_options *options,
+                          struct error *error) {
+    if (options->holder && options->holder->has_terminal)
+        return terminal_open_own(terminal, &options->holder->size, error);
+    return terminal_open(terminal, options->log >= 0, error);
+}
+
 bool streams_open(struct streams *streams, const struct launch *launch,
                   const struct guard_options *options, struct error *error) {
     streams->finish = streams->done = -1;
     streams->awaits_secrets = launch->driver_options.redact;
+    streams->is_detached = options->holder != NULL;
     streams->file_values = &launch->file_values;
     if (options->driver_only)
         return route_directly(streams, error);
-    if (!terminal_open(&streams->terminal, options->log >= 0, error))
+    if (!open_terminal(&streams->terminal, options, error))
         return false;
     streams->stdio[0] = route_input(streams, launch->member != NULL, options->keep_background);
     route_outputs(streams, options->log);
@@ -106,6 +115,7 @@ bool streams_hear_secrets(struct streams *streams, int channel, struct error *er
 
 static bool start(struct streams *streams, struct relay *relay, struct error *error) {
     relay->redactor.patterns = streams->patterns;
+    relay->is_staged = streams->is_detached;
     relay->finish = streams->finish;
     relay->done = streams->done;
     if (!relay_start(relay))

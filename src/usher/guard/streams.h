@@ -15,7 +15,7 @@ struct streams {
     int finish, done; // shared by the relays: see relay.h
     int running;      // relays that have started and not ended
     bool is_direct;   // the driver has the caller's own descriptors
-    bool shows_pty;
+    bool shows_pty, is_detached;
     bool awaits_secrets; // under --redact, no relay starts until the driver has told them
     struct secrets secrets;
     const struct list *file_values;  // the driver does not know those that were replaced

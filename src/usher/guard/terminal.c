@@ -41,8 +41,10 @@ static bool open_pty(struct terminal *terminal) {
     if (terminal->master < 0 || unlockpt(terminal->master) != 0)
         return false;
     terminal->slave = ioctl(terminal->master, TIOCGPTPEER, flags);
-    if (terminal->slave < 0 || fchmod(terminal->slave, 0600) != 0)
-        return false;
+    return terminal->slave >= 0 && fchmod(terminal->slave, 0600) == 0;
+}
+
+static bool copy_modes(struct terminal *terminal) {
     if (tcgetattr(terminal->outer, &terminal->copied) != 0)
         return false;
     return tcsetattr(terminal->slave, TCSANOW, &terminal->copied) == 0;
@@ -54,7 +56,7 @@ bool terminal_open(struct terminal *terminal, bool logged, struct error *error) 
     if (!terminal->is_input && !isatty(STDOUT_FILENO))
         return true;
     terminal->outer = reopen(terminal->is_input ? STDIN_FILENO : STDOUT_FILENO);
-    if (terminal->outer < 0 || !open_pty(terminal))
+    if (terminal->outer < 0 || !open_pty(terminal) || !copy_modes(terminal))
         return error_set(error, ERROR_SYSTEM,
                          "cannot make a pty: %m; mount /dev/pts, or redirect stdin and stdout");
     terminal->is_output = !logged && terminal_is(terminal, STDOUT_FILENO);
@@ -64,6 +66,20 @@ bool terminal_open(struct terminal *terminal, bool logged, struct error *error) 
     terminal->relay.from_pty = true;
     terminal->relay.undo_crlf = adds_cr(&terminal->copied);
     terminal_copy_size(terminal);
+    return true;
+}
+
+bool terminal_open_own(struct terminal *terminal, const struct winsize *size, struct error *error) {
+    struct termios modes;
+    *terminal = (struct terminal){.outer = -1, .is_input = true, .is_output = true, .is_own = true};
+    if (!open_pty(terminal) || tcgetattr(terminal->slave, &modes) != 0)
+        return error_set(error, ERROR_SYSTEM, "cannot make a pty: %m; mount /dev/pts");
+    modes.c_iflag |= IUTF8;
+    tcsetattr(terminal->slave, TCSANOW, &modes);
+    ioctl(terminal->master, TIOCSWINSZ, size);
+    terminal->relay.from = terminal->master;
+    terminal->relay.to = STDOUT_FILENO;
+    terminal->relay.from_pty = true;
     return true;
 }
 

@@ -10,12 +10,14 @@
 
 #include <poll.h>
 #include <stddef.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 
 struct terminal {
     int outer; // the caller's; -1 where there is none
     int master, slave;
     bool is_input, is_output; // whether it is the harness's stdin, and its stdout
+    bool is_own;              // a detached run's pty, which stands in for no other terminal
     bool wanted;              // attach whenever usher is in the foreground
     bool attached;
     bool hung_up;
@@ -29,6 +31,10 @@ struct terminal {
 
 // Makes a pty if stdin or stdout is a terminal. With `logged`, stdout is not the harness's.
 MUST_CHECK bool terminal_open(struct terminal *terminal, bool logged, struct error *error);
+
+// Makes a pty for a detached run. Its output goes to stdout.
+MUST_CHECK bool terminal_open_own(struct terminal *terminal, const struct winsize *size,
+                                  struct error *error);
 
 // Whether `fd` is the same terminal as the caller's.
 bool terminal_is(const struct terminal *terminal, int fd);

@@ -5,6 +5,7 @@
 #include "lib/output/json.h"
 #include "lib/protocol/report.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -12,10 +13,29 @@ static struct backlog status = {.fd = -1};
 static const char *request_id;
 static const char *errno_name;
 static char run_id[RUN_ID_SIZE];
+static bool is_kept;
 
 void events_open(int fd, const char *id) {
     status = (struct backlog){.fd = fd};
     request_id = id;
+}
+
+bool events_keep(void) {
+    is_kept = true;
+    if (status.fd < 0 || status.fd > STDERR_FILENO)
+        return true;
+    status.fd = fcntl(status.fd, F_DUPFD_CLOEXEC, 0);
+    return status.fd >= 0;
+}
+
+void events_close(void) {
+    AUTO_CLOSE int fd = status.fd;
+    backlog_finish_soon(&status);
+    status.fd = -1;
+}
+
+const char *events_last(void) {
+    return status.lines.items[status.lines.count - 1];
 }
 
 void events_name_run(const char *run) {
@@ -30,6 +50,10 @@ struct backlog *events_backlog(void) {
     return &status;
 }
 
+static bool is_wanted(void) {
+    return status.fd >= 0 || is_kept;
+}
+
 static void emit(json_t *event) {
     if (request_id)
         json_object_set_new(event, "id", json_from_text(request_id));
@@ -39,14 +63,25 @@ static void emit(json_t *event) {
 }
 
 void events_provisioned(const char *harness) {
-    if (status.fd >= 0)
+    if (is_wanted())
         emit(json_pack("{ss ss}", "event", "provisioned", "harness", harness));
 }
 
 void events_started(pid_t pid, const char *member, const char *harness) {
-    if (status.fd >= 0)
+    if (is_wanted())
         emit(json_pack("{ss si so ss}", "event", "started", "pid", pid, "member",
                        json_from_text(member), "harness", harness));
+}
+
+void events_attached(long long from, long long size) {
+    if (is_wanted())
+        emit(json_pack("{ss sI sI}", "event", "attached", "from", from, "size", size));
+}
+
+void events_detached(void) {
+    if (is_wanted())
+        emit(json_pack("{ss}", "event", "detached"));
+    backlog_finish_soon(&status);
 }
 
 static json_t *count_or_null(long long count) {
@@ -69,7 +104,7 @@ static json_t *exited_event(const struct run_end *end) {
 }
 
 void events_exited(const struct run_end *end) {
-    if (status.fd >= 0)
+    if (is_wanted())
         emit(exited_event(end));
     if (end->reason == END_EXIT)
         backlog_finish(&status, end->timeout_at);
@@ -79,7 +114,7 @@ void events_exited(const struct run_end *end) {
 
 void events_error(const struct error *error) {
     AUTO_FREE char *message = text_escape(error->message, "");
-    if (status.fd >= 0)
+    if (is_wanted())
         emit(json_pack("{ss ss ss* ss}", "event", "error", "code", error_name(error->code), "errno",
                        errno_name, "message", message));
     backlog_finish_soon(&status);

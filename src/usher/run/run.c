@@ -1,5 +1,6 @@
 #include "lib/config/options.h"
 #include "usher/commands.h"
+#include "usher/detach/detach.h"
 #include "usher/guard/input.h"
 #include "usher/run/dry_run.h"
 #include "usher/run/run_files.h"
@@ -19,6 +20,8 @@ static const char help[] =
     "      --pass-fd FD        give the harness this descriptor, under the same number\n"
     "      --exec              replace this process (the default without -u)\n"
     "      --guard             stay, and end every process of the run (the default with -u)\n"
+    "      --detach            print the run id and return; the run goes on, for usher attach\n"
+    "      --tty               with --detach: give the harness a terminal\n"
     "      --timeout TIME      stop the run after TIME: 90, 0.5s, 30m, 2h\n"
     "      --grace TIME        the time between TERM and KILL (3s)\n"
     "      --lifeline FD       stop at FD's end of file, instead of when the parent exits\n"
@@ -101,6 +104,8 @@ int command_run(int argc, char **argv) {
     }
     if (options.dry_run)
         return show_plan(&options);
+    if (options.detach)
+        return detach_run(&options);
     if (options.guarded)
         return run_guarded(&options);
     if (options.launch.member)

@@ -14,7 +14,8 @@
 #define misuse(error, ...) error_set(error, ERROR_USAGE, __VA_ARGS__)
 
 enum {
-    DEFAULT_GRACE_MS = 3000
+    DEFAULT_GRACE_MS = 3000,
+    DETACHED_TIMEOUT_MS = 24 * 3600 * 1000, // so that a run which was forgotten ends
 };
 
 enum {
@@ -36,6 +37,8 @@ enum {
     OPTION_WRITABLE,
     OPTION_BROKER,
     OPTION_REDACT,
+    OPTION_DETACH,
+    OPTION_TTY,
     OPTION_STAGED, // this and the rest: one command's alone
     OPTION_TEST,
     OPTION_DIR,
@@ -65,6 +68,8 @@ static const struct option names[] = {
     {"writable", required_argument, NULL, OPTION_WRITABLE},
     {"broker", required_argument, NULL, OPTION_BROKER},
     {"redact", no_argument, NULL, OPTION_REDACT},
+    {"detach", no_argument, NULL, OPTION_DETACH},
+    {"tty", no_argument, NULL, OPTION_TTY},
     {"staged", required_argument, NULL, OPTION_STAGED},
     {"test", required_argument, NULL, OPTION_TEST},
     {"dir", required_argument, NULL, OPTION_DIR},
@@ -103,6 +108,10 @@ static bool take_descriptor(const char *option, const char *word, int wrong_way,
     return true;
 }
 
+bool run_options_take_status_fd(const char *word, int *fd, struct error *error) {
+    return take_descriptor("--status-fd", word, O_RDONLY, fd, error);
+}
+
 static bool take_timeout(const char *word, long long *milliseconds, struct error *error) {
     if (!duration_parse("--timeout", word, milliseconds, error))
         return false;
@@ -135,6 +144,10 @@ static bool take_guard_option(int option, struct parse *parse, struct error *err
     case OPTION_GUARD:
         parse->needs_guard = "--guard";
         return true;
+    case OPTION_DETACH:
+        parse->needs_guard = "--detach";
+        parse->options->detach = true;
+        return true;
     case OPTION_TIMEOUT:
         parse->needs_guard = "--timeout";
         return take_timeout(optarg, &guard->timeout_ms, error);
@@ -151,7 +164,7 @@ static bool take_guard_option(int option, struct parse *parse, struct error *err
         return true;
     case OPTION_STATUS_FD:
         parse->needs_guard = "--status-fd";
-        return take_descriptor("--status-fd", optarg, O_RDONLY, &parse->options->status_fd, error);
+        return run_options_take_status_fd(optarg, &parse->options->status_fd, error);
     default:
         return duration_parse("--grace", optarg, &guard->grace_ms, error);
     }
@@ -190,6 +203,8 @@ static bool *find_switch(int option, struct run_options *options) {
         return &options->launch.driver_options.confine;
     case OPTION_KEEP_BACKGROUND:
         return &options->guard.keep_background;
+    case OPTION_TTY:
+        return &options->tty;
     case OPTION_EXEC:
         return &options->exec;
     case 'n':
@@ -252,6 +267,27 @@ static bool take_option(int option, struct parse *parse, struct error *error) {
     return take_run_option(option, parse, error);
 }
 
+static bool settle_detach(const struct parse *parse, struct error *error) {
+    struct run_options *options = parse->options;
+    if (options->tty && !options->detach)
+        return misuse(error, "--tty is for --detach; any other run has a terminal if usher does");
+    if (!options->detach)
+        return true;
+    if (!text_is(parse->command, "usher run"))
+        return misuse(error, "--detach is for usher run; see %s --help", parse->command);
+    if (!options->launch.member)
+        return misuse(error, "--detach is for a member's run; name one with -u");
+    if (!options->launch.id || !*options->launch.id)
+        return misuse(error, "--detach needs an --id, by which the run is found again; give one");
+    if (options->guard.lifeline >= 0)
+        return misuse(error, "a detached run outlives any --lifeline; leave one out");
+    if (options->tty && options->log)
+        return misuse(error, "--log would take the output from --tty; leave one out");
+    if (!options->guard.timeout_ms)
+        options->guard.timeout_ms = DETACHED_TIMEOUT_MS;
+    return true;
+}
+
 static bool take_operands(char **operands, const struct parse *parse, struct error *error) {
     struct run_options *options = parse->options;
     if (options->staged && (operands[0] || options->words.count > 0))
@@ -263,7 +299,7 @@ static bool take_operands(char **operands, const struct parse *parse, struct err
                       parse->needs_guard);
     if (options->json && !options->dry_run)
         return misuse(error, "--json is for --dry-run; for a run's events use --status-fd");
-    if (!run_handing_check(options, error))
+    if (!settle_detach(parse, error) || !run_handing_check(options, error))
         return false;
     if (!operands[0])
         return misuse(error, "the harness is missing; see %s --help", parse->command);

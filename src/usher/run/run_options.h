@@ -8,6 +8,7 @@ struct run_options {
     struct guard_options guard;
     struct handing handing;
     bool guarded, exec; // `exec`: --exec was typed
+    bool detach, tty;
     bool dry_run, json, help;
     int status_fd; // -1 for none
     struct list env_files, env_words;
@@ -16,6 +17,8 @@ struct run_options {
     const char *dir, *wait; // stage's
     struct list words;      // run's own options once more, each as one word
 };
+
+MUST_CHECK bool run_options_take_status_fd(const char *word, int *fd, struct error *error);
 
 // argv[0] is run, job or stage. Parses to the end even after a fault, so that --status-fd is known
 // and can carry the error.

@@ -27,7 +27,8 @@ def test_a_row_tells_who_runs_what_and_what_it_uses():
     assert 0.3 < row.pop("age_seconds") < time.monotonic() - began + 0.1
     assert row.pop("cpu_seconds") >= 0.3 and row.pop("memory") > 50 << 20
     who = {"caller": "chat", "member": "alice", "harness": "shell"}
-    assert row == {"run": run.id, **who, "id": "r-1", "guarded": True, "processes": 2}
+    how = {"guarded": True, "state": "attached", "detachable": False}
+    assert row == {"run": run.id, **who, **how, "id": "r-1", "processes": 2}
     run.process.communicate("\n")
     assert ask("ps") == []
 
