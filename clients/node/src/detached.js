@@ -51,7 +51,9 @@ export class Attachment extends Run {
     this.exited.catch(ignore);
 
     // The backend's death closes stdin too, so an end that is meant takes a signal as well.
-    const passEndOn = () => this.#hasLeft || usher.kill("SIGUSR1");
+    const passEndOn = () => {
+      if (!this.#hasLeft && !this.#isStopping) usher.kill("SIGUSR1");
+    };
     this.stdin.on("finish", () => this.attached.then(passEndOn, ignore));
   }
 
