@@ -95,6 +95,7 @@ systemd-sysusers usher-broker.conf || :
 %attr(4755,root,root) %{_libexecdir}/usher/usher-root
 # A restart would end every run, so no scriptlet does that.
 %{_prefix}/lib/systemd/system/usher-runs.service
+%{_prefix}/lib/tmpfiles.d/usher.conf
 %{_datadir}/usher
 %exclude %{_datadir}/usher/prices.conf
 %{_datadir}/bash-completion

@@ -6,7 +6,7 @@ import shlex
 import recipes
 import world
 
-GUIDE = world.SOURCE / "docs/isolation.md"
+GUIDE = world.SOURCE / "docs/network.md"
 DROP_IN = "/etc/systemd/system/backend.service.d/test.conf"
 # It runs each script whose path comes on the FIFO, and saves the output and the status beside it.
 PROGRAM = """\

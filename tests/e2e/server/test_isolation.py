@@ -1,4 +1,4 @@
-"""docs/isolation.md: with all three steps on nothing leaks, and with one off its leak shows."""
+"""docs/network.md: with all three steps on nothing leaks, and with one off its leak shows."""
 
 import json
 import shlex

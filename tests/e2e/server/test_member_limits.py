@@ -30,7 +30,7 @@ def printed(name):
 
 @pytest.fixture(scope="module")
 def installed(server):
-    """The guide's steps, under the shipped unit, which has ProtectProc=invisible."""
+    """The guide's steps, under the shipped unit."""
     server.sh(guest.INSTALL)
     served.add_accounts(server)
     assert server.run("systemctl is-active usher-runs").stdout == "inactive\n"

@@ -151,7 +151,7 @@ class TestTheUnit:
         server.sh("touch /tmp/hosts; install -d -m 777 /usr/local/open")
         backend.sh("touch /tmp/backends")
         seen = backend.as_member("alice", "ls /tmp; touch /usr/local/open/file 2>&1; true")
-        assert "backends" in seen and "hosts" not in seen and "Read-only file system" in seen
+        assert "backends" not in seen and "hosts" not in seen and "Read-only file system" in seen
 
     def test_its_cgroups_limits_are_the_members_too(self, backend):
         backend.restart_with("MemoryMax=100M", "CPUQuota=90%")
