@@ -5,7 +5,7 @@ function __usher_place
     set -l words (commandline -opc)
     set -l valued -u --user -C --cwd -e --env --env-file --timeout --grace --lifeline --log \
         --status-fd --id --writable --staged --test --dir --wait --chown --entry --sha256 --policy \
-        --since --by --backend --key-file --give --pass-fd --root --depth --start --length --end-mark
+        --since --until --by --backend --key-file --give --pass-fd --root --depth --start --length --end-mark
     set -l operands 0
     set -l pending
     for word in $words[3..]
@@ -35,6 +35,7 @@ complete $first -a run -d 'Run a harness, as a member or as yourself'
 complete $first -a job -d 'Run a harness unattended, then the tests'
 complete $first -a stage -d 'Turn a long launch into a short line'
 complete $first -a files -d 'Work on the files of a member'
+complete $first -a connect -d 'Reach a port on the localhost of a member'
 complete $first -a ps -d 'Show who is running what'
 complete $first -a stop -d 'End runs'
 complete $first -a enter -d 'Drop root at the entry of a container'
@@ -52,6 +53,8 @@ complete $first -a verify -d 'Prove that homes are right'
 complete $first -a check -d 'Validate the policy, the profiles and the installation'
 complete $first -a usage -d 'Show what went through the broker'
 complete $first -a budget -d 'Show or set the budgets of the broker'
+complete $first -a traffic -d 'Show what runs asked the broker for'
+complete $first -a key -d 'Manage the own keys of members'
 complete $first -a help -d 'Show the options of a command'
 complete -c usher -n '__usher_at "" 0' -l version -d 'Show the version'
 complete -c usher -n '__usher_at ".*" 0' -s h -l help -d 'Show help'
@@ -88,10 +91,11 @@ complete -c usher -n '__usher_at stage 0' -l dir $folders -d 'Write the file her
 complete -c usher -n '__usher_at stage 0' -l wait -x -d 'Wait this long for the harness to start'
 complete -c usher -n '__usher_at "run|job|stage" "[1-9].*"' -F
 
+set -l operation -c usher -n '__usher_at "files|connect" ".*"'
 set -l files -c usher -n '__usher_at files ".*"'
 complete -c usher -n '__usher_at files 0' -a 'list stat read write mkdir rename remove watch'
 complete -c usher -n '__usher_at files "[1-9].*"' -F
-complete $files -s u -l user -xa '(__fish_complete_users)' -d 'Work as this member'
+complete $operation -s u -l user -xa '(__fish_complete_users)' -d 'Work as this member'
 complete $files -l root $folders -d 'Let no path lead out of this folder'
 complete $files -s C -l cwd $folders -d 'Start paths at this folder'
 complete $files -l escaped -d 'Take escapes in paths'
@@ -103,11 +107,11 @@ complete $files -l length -x -d 'Stop after this many bytes'
 complete $files -l end-mark -x -d 'The input ends in this text'
 complete $files -l no-overwrite -d 'Fail if the name is taken'
 complete $files -l recursive -d 'Make or remove a whole tree'
-complete $files -l timeout -x -d 'Stop after this long'
-complete $files -l grace -x -d 'Wait this long between TERM and KILL'
-complete $files -l lifeline -x -d 'Stop when this descriptor closes'
-complete $files -l status-fd -x -d 'Write events to this descriptor'
-complete $files -l id -x -d 'Name the request in the audit record'
+complete $operation -l timeout -x -d 'Stop after this long'
+complete $operation -l grace -x -d 'Wait this long between TERM and KILL'
+complete $operation -l lifeline -x -d 'Stop when this descriptor closes'
+complete $operation -l status-fd -x -d 'Write events to this descriptor'
+complete $operation -l id -x -d 'Name the request in the audit record'
 
 set -l runs -c usher -n '__usher_at "ps|stop" ".*"'
 complete $runs -s u -l user -xa '(__fish_complete_users)' -d 'This member, or %group'
@@ -166,10 +170,13 @@ complete $check -s u -l user -xa '(__fish_complete_users)' -d 'Also start each h
 complete $check -l timeout -x -d 'How long each harness may take'
 complete -c usher -n '__usher_at "provision|verify|list|check" ".*"' -l json -d 'Print JSON'
 
-set -l broker -c usher -n '__usher_at "usage|budget" ".*"'
+set -l broker -c usher -n '__usher_at "usage|budget|traffic|key" ".*"'
 complete $broker -s u -l user -xa '(__fish_complete_users)' -d 'This member'
 complete $broker -l json -d 'Print JSON'
 complete -c usher -n '__usher_at budget ".*"' -l credit -x -d 'Give spending back'
-complete -c usher -n '__usher_at usage 0' -l id -x -d 'Only the runs with this id'
-complete -c usher -n '__usher_at usage 0' -l since -x -d 'Only from this time on'
+complete -c usher -n '__usher_at "usage|traffic" 0' -l id -x -d 'Only the runs with this id'
+complete -c usher -n '__usher_at "usage|traffic" 0' -l since -x -d 'Only from this time on'
+complete -c usher -n '__usher_at traffic 0' -l until -x -d 'Only before this time'
+complete -c usher -n '__usher_at traffic 0' -l refused -d 'Only what was refused'
+complete -c usher -n '__usher_at key 0' -a 'set unset list'
 complete -c usher -n '__usher_at usage 0' -l by -xa 'member model day run' -d 'A line for each'

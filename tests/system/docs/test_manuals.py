@@ -9,13 +9,14 @@ import pytest
 from world import SOURCE, usher
 
 ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
-ADMIN += ["ps", "stop", "usage", "budget"]
+ADMIN += ["ps", "stop", "usage", "budget", "traffic", "key"]
 PAGES = {
     **dict.fromkeys(["run", "job", "stage"], "usher.1"),
     **dict.fromkeys(ADMIN, "usher-admin.8"),
     **dict.fromkeys(["member", "project"], "usher-accounts.8"),
     **dict.fromkeys(["setup", "backup", "restore"], "usher-setup.8"),
     "files": "usher-files.1",
+    "connect": "usher-connect.1",
     "enter": "usher-enter.1",
 }
 # A row of a table of keys, or a comparison with a key that is not a section's.
@@ -64,7 +65,9 @@ def test_help_has_an_example(command):
     "page,glob,at_least",
     [
         ("usher.1", "src/usher/[!f]*/*.c", 22),
-        ("usher-files.1", "src/usher/files/*.c", 17),
+        ("usher-files.1", "src/usher/files/*.c", 11),
+        ("usher-files.1", "src/usher/operation.h", 6),
+        ("usher-connect.1", "src/usher/operation.h", 6),
         ("usher-admin.8", "src/admin/**/*.c", 8),
         ("usher-enter.1", "src/enter/*.c", 7),
     ],
