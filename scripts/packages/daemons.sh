@@ -26,6 +26,7 @@ unpack() (
 unpack ldap slapd nslcd libnss-ldapd libpam-ldapd
 unpack nginx nginx
 unpack openssh openssh-client openssh-server
+unpack sandbox bubblewrap ripgrep socat libwrap0 libnsl2 # for a peer in the benchmarks
 unpack systemd systemd libsystemd-shared
 # A pattern of apt's, since these libraries' names end in a version that differs between releases.
 unpack podman podman conmon crun libyajl2 golang-github-containers-{common,image} uidmap \

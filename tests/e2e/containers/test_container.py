@@ -81,6 +81,18 @@ def test_a_service_account_runs_a_member_in_the_same_image(container, mock):
     assert_refused(container.run(*backend, env=env, caps=["SETUID", "SETGID"]), "CAP_SETPCAP")
 
 
+def test_with_dockers_capabilities_members_share_all_and_usher_says_so(container):
+    world.write(container.root / "etc/usher/policy.conf", world.POLICY)
+    container.run("sh", "-ec", "groupadd chat-members; useradd -m -G chat-members alice")
+    backend = ["usher", "enter", "--setup", "chat"]
+    plan = container.run(*backend, *world.shell("true", "--dry-run", "--json"), env=HOST)
+    assert json.loads(plan.stdout)["shared"] == ["processes", "tmp", "ports"], plan.stderr
+    assert "members share /tmp" in container.run("usher", "check").stdout
+    listed = "[protect all]\nmembers = alice\nnetwork = listed\n"
+    world.write(container.root / "etc/usher/policy.conf", world.POLICY + listed)
+    assert_refused(container.run(*backend, *world.shell("true"), env=HOST), "forbids namespaces")
+
+
 def test_a_debian_backend_needs_no_dac_override(container):
     world.write(container.root / "etc/usher/policy.conf", world.POLICY)
     script = "groupadd chat-members; useradd -m -G chat-members alice"
