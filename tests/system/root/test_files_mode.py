@@ -68,7 +68,7 @@ def test_no_other_action_allows_it(syslog):
 def test_files_allows_no_harness():
     world.policy(RULE + "harnesses = *\nactions = files\n")
     world.assert_refused(usher("run", "-u", "alice", "probe"), "no rule lets")
-    assert operate("--", "read", harness="probe")[1][-2].startswith("Eusage a file operation ")
+    assert operate("--", "read", harness="probe")[1][-2].startswith("Eusage this operation has ")
 
 
 def test_the_audit_line_names_the_program_of_the_harness_command(syslog):
