@@ -36,6 +36,28 @@ static const struct mark marks[] = {
     {0},
 };
 
+static const struct known_tool known_tools[] = {
+    {"custom", 0},
+    {"tool_reference", 0},
+    {"advisor_2*", 0},
+    {"bash_2*", 0},
+    {"browser_toolset_20260801", 0},
+    {"computer_2*", 0},
+    {"computer_toolset_20260801", 0},
+    {"memory_2*", 0},
+    {"text_editor_2*", 0},
+    {"tool_search_tool_*", 0},
+    {"wait_2*", 0},
+    {"code_execution_2025*", 0},
+    {"code_execution_20260120", 0},
+    {"code_execution_20260521", 0},
+    {"code_execution_*", PROVIDER_CODE},
+    {"web_search_*", PROVIDER_WEB_SEARCH},
+    {"web_fetch_*", PROVIDER_WEB_FETCH},
+    {"mcp_toolset", PROVIDER_MCP},
+    {0},
+};
+
 static void read_tiers(const json_t *object, unsigned *tiers) {
     usage_read_tier(object, "speed", "fast", TIER_FAST, tiers);
     usage_read_tier(object, "service_tier", "priority", TIER_PRIORITY, tiers);
@@ -159,6 +181,7 @@ const struct api api_anthropic = {
     .name = "anthropic",
     .routes = routes,
     .marks = marks,
+    .known_tools = known_tools,
     .conversation = "messages",
     .has_cache_marks = true,
     .max_output = "max_tokens",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/api/answer.h"
+#include "lib/broker/provider_tools.h"
 
 // A call that may be forwarded.
 struct route {
@@ -27,10 +28,18 @@ struct mark {
     enum meaning meaning;
 };
 
+// A kind of tool that a request can offer the model.
+struct known_tool {
+    const char *name; // a * stands for any text
+    unsigned needs;   // of enum provider_tool; 0 if the provider reaches no other host for it
+};
+
 struct api {
     const char *name;
-    const struct route *routes; // this and the next end with zeros
+    const struct route *routes; // this and the next two end with zeros
     const struct mark *marks;
+    const struct known_tool *known_tools;
+    bool names_tools_by_field; // and not by their "type"
     const char *conversation; // the field that each request makes longer
     bool has_cache_marks;     // a request says where its cached part ends
     bool thinks_in_silence;   // a stream has no event until the model has thought

@@ -1,6 +1,7 @@
 #include "broker/api/call.h"
 
 #include "broker/api/fields.h"
+#include "broker/api/outreach.h"
 #include "broker/api/parse.h"
 #include "lib/base/text.h"
 
@@ -107,6 +108,7 @@ bool call_inspect(const struct api *api, const struct route *route, json_t *requ
     call->streams =
         json_is_true(json_object_get(request, "stream")) || strstr(route->target, "sse");
     api->read_tiers(request, &call->tiers);
+    call->provider_tools = outreach_find(api, request) | outreach_of_model(call->model);
     input_survey(api, request, &call->input);
     return read_most_output(api, request, call, error);
 }

@@ -8,6 +8,7 @@ struct call {
     char model[LONGEST_MODEL + 1];
     unsigned streams;
     unsigned tiers;
+    unsigned provider_tools; // those that it needs
     long long most_output; // tokens
     struct input input;
 };

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-static bool is_same_name(const char *one, const char *other) {
+bool fields_are_same(const char *one, const char *other) {
     for (;; one++, other++) {
         while (*one == '_')
             one++;
@@ -27,7 +27,7 @@ const struct mark *fields_find_mark(const struct api *api, const char *name, con
     // Every name in a body comes here, and this rules most marks out. They start in lower case.
     int initial = tolower((unsigned char)name[strspn(name, "_")]);
     for (const struct mark *mark = api->marks; mark->field; mark++)
-        if (mark->field[0] == initial && is_same_name(mark->field, name) && has_value(mark, value))
+        if (mark->field[0] == initial && fields_are_same(mark->field, name) && has_value(mark, value))
             return mark;
     return NULL;
 }
@@ -62,7 +62,7 @@ bool fields_find(json_t *object, const char *name, json_t **value, struct error 
     json_t *inner;
     *value = NULL;
     json_object_foreach(object, spelling, inner) {
-        if (!is_same_name(name, spelling))
+        if (!fields_are_same(name, spelling))
             continue;
         if (*value)
             return error_set(error, ERROR_USAGE, "the request has %s twice; send it once", name);

@@ -4,6 +4,8 @@
 
 #include "broker/api/api.h"
 
+bool fields_are_same(const char *one, const char *other);
+
 // The mark for this field with this value, or NULL.
 const struct mark *fields_find_mark(const struct api *api, const char *name, const json_t *value);
 

@@ -35,6 +35,19 @@ static const struct mark marks[] = {
     {0},
 };
 
+static const struct known_tool known_tools[] = {
+    {"functionDeclarations", 0},
+    {"codeExecution", 0},
+    {"computerUse", 0},
+    {"googleSearch", PROVIDER_WEB_SEARCH},
+    {"googleSearchRetrieval", PROVIDER_WEB_SEARCH},
+    {"enterpriseWebSearch", PROVIDER_WEB_SEARCH},
+    {"googleMaps", PROVIDER_WEB_SEARCH},
+    {"urlContext", PROVIDER_WEB_FETCH},
+    {"mcpServers", PROVIDER_MCP},
+    {0},
+};
+
 static void read_tiers(const json_t *object, unsigned *tiers) {
     usage_read_tier(object, "serviceTier", "priority", TIER_PRIORITY, tiers);
     usage_read_tier(object, "serviceTier", "flex", TIER_FLEX, tiers);
@@ -141,6 +154,8 @@ const struct api api_gemini = {
     .name = "gemini",
     .routes = routes,
     .marks = marks,
+    .known_tools = known_tools,
+    .names_tools_by_field = true,
     .conversation = "contents",
     .thinks_in_silence = true,
     .settings = "generationConfig",

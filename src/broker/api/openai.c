@@ -55,6 +55,24 @@ static const struct mark marks[] = {
     {0},
 };
 
+static const struct known_tool known_tools[] = {
+    {"function", 0},
+    {"custom", 0},
+    {"namespace", 0},
+    {"tool_search", 0},
+    {"apply_patch", 0},
+    {"local_shell", 0},
+    {"shell", 0},
+    {"computer", 0},
+    {"computer_use_preview", 0},
+    {"code_interpreter", 0},
+    {"image_generation", 0},
+    {"web_search*", PROVIDER_WEB_SEARCH},
+    {"x_search", PROVIDER_WEB_SEARCH},
+    {"mcp", PROVIDER_MCP},
+    {0},
+};
+
 // The items that are calls of the provider's own tools, and xAI's count of each.
 static const struct {
     const char *item, *count;
@@ -265,6 +283,7 @@ const struct api api_openai = {
     .name = "openai",
     .routes = routes,
     .marks = marks,
+    .known_tools = known_tools,
     .conversation = "input",
     .max_output = "max_output_tokens",
     .find_reference = find_reference,
