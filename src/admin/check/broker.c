@@ -1,98 +1,27 @@
 #include "admin/check/broker.h"
 
+#include "admin/check/broker_section.h"
+#include "admin/check/broker_services.h"
 #include "admin/directory.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/paths.h"
-#include "lib/base/prefixes.h"
 #include "lib/broker/broker_config.h"
-#include "lib/broker/key_file.h"
 #include "lib/protocol/broker.h"
 
-#include <sys/stat.h>
-
-#define BROKER_ACCOUNT "usher-broker"
 #define PATIENCE_SECONDS 30
-
-static bool is_open_to(const char *path, mode_t for_group, mode_t for_others, gid_t group) {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return true; // another check speaks of that
-    return status.st_mode & (status.st_gid == group ? for_group : for_others);
-}
-
-// For a path of root's.
-static bool check_reach(const char *path, gid_t group, struct findings *findings) {
-    for (size_t length = 0; prefixes_next(path, &length);) {
-        AUTO_FREE char *part = text_format("%.*s", (int)length, path);
-        bool is_open = path[length] ? is_open_to(part, S_IXGRP, S_IXOTH, group)
-                                    : is_open_to(part, S_IRGRP, S_IROTH, group);
-        if (!is_open) {
-            findings_error(findings,
-                           "the broker cannot read %s; run chgrp " BROKER_ACCOUNT
-                           " and chmod g+rX on it",
-                           part);
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool is_shut_to_caller(const char *path, int mode, struct findings *findings) {
-    if (access(path, mode) == 0 || errno != EACCES)
-        return false;
-    findings_note_unchecked(findings, path);
-    return true;
-}
-
-static void check_key(const char *path, gid_t group, struct findings *findings) {
-    struct error error;
-    if (is_shut_to_caller(path, F_OK, findings))
-        return;
-    if (!key_file_check(path, group, &error)) {
-        findings_add_error(findings, &error);
-        return;
-    }
-    if (!check_reach(path, group, findings) || is_shut_to_caller(path, R_OK, findings))
-        return;
-    AUTO_FREE char *key = key_file_read(path, group, &error);
-    if (!key)
-        findings_add_error(findings, &error);
-}
-
-static void check_name(const char *word, const char *place, struct findings *findings) {
-    const struct account *account = NULL;
-    const struct list *group = NULL;
-    struct error error;
-    bool answered = *word == '%' ? directory_find_group(word + 1, &group, &error)
-                                 : directory_find_account(word, &account, &error);
-    if (!answered)
-        findings_add_error(findings, &error);
-    else if (!account && !group)
-        findings_warn(findings, "%s: '%s' is no account or group; create it, or correct it", place,
-                      word);
-}
-
-static void check_names(const struct list *words, const char *place, struct findings *findings) {
-    for (size_t i = 0; i < words->count; i++)
-        check_name(words->items[i], place, findings);
-}
 
 static void check_upstream(const struct upstream *upstream, gid_t group,
                            struct findings *findings) {
-    if (upstream->key_file)
-        check_key(upstream->key_file, group, findings);
-    else
-        findings_note(findings, "%s: %s has no key_file, so each member needs usher key set",
-                      upstream->place, upstream->name);
-    if (upstream->ca_file && findings_check_trust(findings, upstream->ca_file, NULL))
-        check_reach(upstream->ca_file, group, findings);
-    check_names(&upstream->members, upstream->place, findings);
-    check_names(&upstream->managers, upstream->place, findings);
-    if (upstream->members.count == 0)
-        findings_warn(findings, "%s: nobody may use %s; set its members", upstream->place,
-                      upstream->name);
+    section_check_files(upstream->key_file, upstream->ca_file, group, findings);
+    section_check_accounts(upstream->name, upstream->place, &upstream->members, &upstream->managers,
+                           findings);
     if (upstream->url_owner)
-        check_name(upstream->url_owner, upstream->place, findings);
+        section_check_account(upstream->url_owner, upstream->place, findings);
+    if (!upstream->key_file)
+        findings_note(findings,
+                      "%s: %s has no key_file, so it serves only members who have a key of their "
+                      "own; see usher key list",
+                      upstream->place, upstream->name);
 }
 
 static void check_price(const struct broker_config *config, const struct broker_config *shipped,
@@ -130,7 +59,7 @@ static void add_texts(struct list *texts, const json_t *array) {
 }
 
 // That it answers at all shows that the service runs and can read its ledger.
-static void check_service(struct findings *findings) {
+static void check_health(struct findings *findings) {
     const struct broker_call call = {.request = json_pack("{s:s}", "ask", "health"),
                                      .patience_seconds = PATIENCE_SECONDS};
     struct error error;
@@ -165,7 +94,7 @@ static bool load_config(struct broker_config *config, struct list *files,
         return false;
     }
     for (size_t i = 0; i < files->count; i++)
-        if (is_shut_to_caller(files->items[i], R_OK, findings))
+        if (section_is_shut_to_caller(files->items[i], R_OK, findings))
             return false;
     if (files->count == 0)
         return false;
@@ -184,10 +113,11 @@ void broker_check(struct findings *findings) {
     if (!broker)
         return;
     for (size_t i = 0; i < files.count; i++)
-        if (!check_reach(files.items[i], broker->gid, findings))
+        if (!section_check_reach(files.items[i], broker->gid, findings))
             return;
     for (const struct upstream *each = config.upstreams; each; each = each->next)
         check_upstream(each, broker->gid, findings);
+    services_check(&config, broker->gid, findings);
     check_prices(&config, findings);
-    check_service(findings);
+    check_health(findings);
 }

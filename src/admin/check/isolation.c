@@ -1,5 +1,6 @@
 #include "admin/check/isolation.h"
 
+#include "admin/check/broker_services.h"
 #include "admin/directory.h"
 #include "admin/index.h"
 #include "admin/members.h"
@@ -163,6 +164,7 @@ void isolation_check(const struct policy *policy, const struct list *members,
     else
         check_shared_ports(&sorted.on_host, findings);
     check_ways_round(&sorted, findings);
+    services_check_networks(&sorted.on_host, findings);
     struct list *lists[] = {&sorted.on_host, &sorted.asked, &sorted.with_login, &sorted.with_cron,
                             &sorted.lingering};
     for (size_t i = 0; i < COUNT(lists); i++)

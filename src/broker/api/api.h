@@ -40,9 +40,9 @@ struct api {
     const struct mark *marks;
     const struct known_tool *known_tools;
     bool names_tools_by_field; // and not by their "type"
-    const char *conversation; // the field that each request makes longer
-    bool has_cache_marks;     // a request says where its cached part ends
-    bool thinks_in_silence;   // a stream has no event until the model has thought
+    const char *conversation;  // the field that each request makes longer
+    bool has_cache_marks;      // a request says where its cached part ends
+    bool thinks_in_silence;    // a stream has no event until the model has thought
     // The fields that limit the output, and the object that has them; NULL for the body itself.
     const char *settings, *max_output, *choices;
     // What refers to a stored object with no field of its own, or NULL. May itself be NULL.

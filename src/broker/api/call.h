@@ -9,7 +9,7 @@ struct call {
     unsigned streams;
     unsigned tiers;
     unsigned provider_tools; // those that it needs
-    long long most_output; // tokens
+    long long most_output;   // tokens
     struct input input;
 };
 

@@ -27,7 +27,8 @@ const struct mark *fields_find_mark(const struct api *api, const char *name, con
     // Every name in a body comes here, and this rules most marks out. They start in lower case.
     int initial = tolower((unsigned char)name[strspn(name, "_")]);
     for (const struct mark *mark = api->marks; mark->field; mark++)
-        if (mark->field[0] == initial && fields_are_same(mark->field, name) && has_value(mark, value))
+        if (mark->field[0] == initial && fields_are_same(mark->field, name) &&
+            has_value(mark, value))
             return mark;
     return NULL;
 }

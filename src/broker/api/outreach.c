@@ -86,7 +86,8 @@ static unsigned needs_of_field(const struct api *api, const char *name, json_t *
             return switches[i].needs;
     // Without this, the containers in which providers run code have no network.
     if (fields_are_same(name, "network_policy")) {
-        bool is_off = json_object_size(value) == 1 && text_is(answer_text(value, "type"), "disabled");
+        bool is_off =
+            json_object_size(value) == 1 && text_is(answer_text(value, "type"), "disabled");
         return is_off ? 0 : PROVIDER_CODE;
     }
     return has_input_url(name, value) ? PROVIDER_URLS : 0;

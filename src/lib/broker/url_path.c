@@ -120,3 +120,15 @@ static bool covers(const char *pattern, const char *path, bool splits_at_escapes
 bool url_path_covers(const char *pattern, const char *path) {
     return covers(pattern, path, true) && covers(pattern, path, false);
 }
+
+bool url_path_overlaps(const char *pattern, const char *other) {
+    while (*pattern && *other) {
+        if (text_is(pattern, "/") || text_is(other, "/"))
+            return true;
+        AUTO_FREE char *one = take_segment(&pattern, false);
+        AUTO_FREE char *two = take_segment(&other, false);
+        if (!text_is(one, "*") && !text_is(two, "*") && !text_is(one, two))
+            return false;
+    }
+    return !*pattern && !*other;
+}

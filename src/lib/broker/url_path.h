@@ -22,3 +22,6 @@ char *url_decode(const char *text);
 // Both are from url_path_parse. A pattern that ends in "/" covers what is below it, and any other
 // is exact. A segment that is "*" stands for any one.
 bool url_path_covers(const char *pattern, const char *path);
+
+// Whether some path is covered by both patterns.
+bool url_path_overlaps(const char *pattern, const char *other);
