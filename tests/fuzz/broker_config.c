@@ -12,9 +12,22 @@ static void check_upstream(const struct upstream *upstream) {
     bool is_local = text_starts(url, "http://127.") || text_starts(url, "http://[::1]") ||
                     strncasecmp(url, "http://localhost", strlen("http://localhost")) == 0;
     REQUIRE((is_local || text_starts(url, "https://")) && !strpbrk(url, "@#\\ "));
-    REQUIRE(*upstream->key_file == '/' && upstream->max_requests > 0);
+    REQUIRE(!upstream->key_file || *upstream->key_file == '/');
+    REQUIRE(upstream->max_requests > 0);
     for (size_t i = 0; i < upstream->budget.count; i++)
         REQUIRE(upstream->budget.limits[i].amount >= 0);
+}
+
+static void check_service(const struct service *service) {
+    REQUIRE(service->read || service->write);
+    REQUIRE(!service->key_file || service_takes_keys(service));
+    for (const struct service_url *url = service->read; url; url = url->next) {
+        AUTO_FREE char *text = service_url_format(url);
+        struct host host;
+        bool is_plain;
+        const char *path = host_parse_url(text, &host, &is_plain);
+        REQUIRE(path && text_is(path, url->path) && host_equals(&host, &url->host));
+    }
 }
 
 static void check_key(const char *text, size_t size) {
@@ -33,6 +46,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     for (const struct upstream *upstream = config.upstreams; upstream; upstream = upstream->next)
         check_upstream(upstream);
+    for (const struct service *service = config.services; service; service = service->next)
+        check_service(service);
+    for (const struct tunnel *tunnel = config.tunnels; tunnel; tunnel = tunnel->next)
+        REQUIRE(tunnel->to && tunnel->to->host.port > 0);
     for (const struct price *price = config.prices; price; price = price->next) {
         const struct rates rates = price_complete(price, config.prices, "anthropic");
         for (enum token_kind kind = 0; kind < TOKEN_KINDS; kind++)

@@ -24,8 +24,8 @@ struct upstream {
     char *api;       // anthropic, openai or gemini
     char *url;       // as upstream_url_parse gives it
     char *url_owner; // who listens at a plain url; NULL for any system account
-    char *key_file;
-    char *ca_file; // NULL for the system's authorities
+    char *key_file;  // NULL if members bring their own keys
+    char *ca_file;   // NULL for the system's authorities
     struct auth auth;
     struct list headers; // each name, then its value
     struct list members, managers;

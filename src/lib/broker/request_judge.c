@@ -162,7 +162,8 @@ static void classify(struct question *question) {
             question->objection = "is a compressed push, whose branches cannot be read; use git "
                                   "itself, which does not compress one";
     } else {
-        only_reads = only_reads || take_repository(question, FETCH);
+        if (take_repository(question, FETCH))
+            only_reads = true;
         question->need = only_reads ? NEED_READ : NEED_WRITE;
         question->objection = find_objection(question, only_reads);
     }

@@ -1,6 +1,7 @@
 #include "unit/unit.h"
 
 #include "broker/api/call.h"
+#include "broker/api/outreach.h"
 #include "broker/api/parse.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -89,6 +90,66 @@ TEST(the_same_names_are_free_in_texts_and_in_a_tools_data) {
     for (size_t i = 0; i < COUNT(innocent); i++)
         if (!accepts(innocent[i].api, innocent[i].fields))
             fail_msg("%s: %s", innocent[i].fields, error.message);
+}
+
+static const struct {
+    struct example example;
+    unsigned needs;
+} outreaches[] = {
+    {{&api_anthropic, "'tools':[{'name':'Bash'},{'type':'custom'},{'type':'bash_20250124'}]"}, 0},
+    {{&api_anthropic, "'tools':[{'type':'code_execution_20250825'},{'type':'advisor_20260301'}]"},
+     0},
+    {{&api_anthropic, "'tools':[{'input_schema':{'properties':{'tools':{'type':'array'}}}}]"}, 0},
+    {{&api_anthropic, "'messages':[{'content':[{'input':{'image_url':'https://a'}}]}]"}, 0},
+    {{&api_anthropic, "'messages':[{'content':[{'citations':[{'url':'https://a'}]}]}]"}, 0},
+    {{&api_anthropic, "'messages':[{'content':[{'type':'search_result','source':'https://a'}]}]"},
+     0},
+    {{&api_anthropic, "'mcp_servers':[]"}, 0},
+    {{&api_anthropic, "'tools':[{'type':'web_search_20250305'}]"}, PROVIDER_WEB_SEARCH},
+    {{&api_anthropic, "'Tools':[{'TYPE':'web\\u005ffetch_20250910'}]"}, PROVIDER_WEB_FETCH},
+    {{&api_anthropic, "'messages':[{'tool':{'definition':{'type':'web_fetch_20260209'}}}]"},
+     PROVIDER_WEB_FETCH},
+    {{&api_anthropic, "'mcp_servers':[{'type':'url','url':'https://a'}]"}, PROVIDER_MCP},
+    {{&api_anthropic, "'messages':[{'content':[{'source':{'type':'url','url':'https://a'}}]}]"},
+     PROVIDER_URLS},
+    {{&api_anthropic, "'tools':[{'type':'code_execution_20990101'}]"}, PROVIDER_CODE},
+    {{&api_anthropic, "'tools':[{'type':'email_20990101'}]"}, PROVIDER_OTHER},
+    {{&api_anthropic, "'tools':[{'type':['custom']}]"}, PROVIDER_OTHER},
+    {{&api_openai, "'tools':[{'type':'namespace','tools':[{'type':'function'}]}]"}, 0},
+    {{&api_openai,
+      "'tools':[{'type':'shell','environment':{'network_policy':{'type':'disabled'}}}]"},
+     0},
+    {{&api_openai, "'input':[{'content':[{'image_url':'data:image/png;base64,AA'}]}]"}, 0},
+    {{&api_openai, "'input':[{'content':[{'file_data':'AAAA'}]}]"}, 0},
+    {{&api_openai, "'tools':[{'type':'web_search','external_web_access':false}]"},
+     PROVIDER_WEB_SEARCH},
+    {{&api_openai, "'input':[{'type':'additional_tools','tools':[{'type':'x_search'}]}]"},
+     PROVIDER_WEB_SEARCH},
+    {{&api_openai, "'search_parameters':{}"}, PROVIDER_WEB_SEARCH},
+    {{&api_openai, "'tools':[{'type':'namespace','tools':[{'type':'mcp'}]}]"}, PROVIDER_MCP},
+    {{&api_openai, "'input':[{'output':[{'image_url':' HTTPS://a'}]}]"}, PROVIDER_URLS},
+    {{&api_openai, "'input':[{'content':[{'image_url':{'url':'https://a'}}]}]"}, PROVIDER_URLS},
+    {{&api_openai, "'input':[{'content':[{'file_url':'https://a'}]}]"}, PROVIDER_URLS},
+    {{&api_openai, "'input':[{'content':[{'file_data':'https://a'}]}]"}, PROVIDER_URLS},
+    {{&api_openai,
+      "'tools':[{'type':'shell','environment':{'network_policy':{'type':'allowlist'}}}]"},
+     PROVIDER_CODE},
+    {{&api_openai, "'tools':[{'type':'function_x'}]"}, PROVIDER_OTHER},
+    {{&api_openai, "'plugins':[{'id':'web'}]"}, PROVIDER_OTHER},
+    {{&api_gemini, "'tools':[{'function_declarations':[{'name':'a'}],'codeExecution':{}}]"}, 0},
+    {{&api_gemini, "'tools':[{'googleSearch':{}}]"}, PROVIDER_WEB_SEARCH},
+    {{&api_gemini, "'tools':{'url_context':{}}"}, PROVIDER_WEB_FETCH},
+    {{&api_gemini, "'tools':[{'functionDeclarations':[],'mcpServers':[{}]}]"}, PROVIDER_MCP},
+    {{&api_gemini, "'tools':[{'googleMail':{}}]"}, PROVIDER_OTHER},
+};
+
+TEST(what_has_the_provider_reach_other_hosts_is_found) {
+    for (size_t i = 0; i < COUNT(outreaches); i++) {
+        const struct example *example = &outreaches[i].example;
+        if (!accepts(example->api, example->fields) || call.provider_tools != outreaches[i].needs)
+            fail_msg("%s needs %u", example->fields, call.provider_tools);
+    }
+    assert_int_equal(outreach_of_model("openai/gpt-5:online"), PROVIDER_WEB_SEARCH);
 }
 
 TEST(a_long_text_hides_nothing) {
@@ -283,6 +344,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_stored_object_is_refused),
         cmocka_unit_test(the_same_names_are_free_in_texts_and_in_a_tools_data),
+        cmocka_unit_test(what_has_the_provider_reach_other_hosts_is_found),
         cmocka_unit_test(a_long_text_hides_nothing),
         cmocka_unit_test(a_tools_data_hides_nothing),
         cmocka_unit_test(a_body_that_could_be_read_in_two_ways_is_refused),

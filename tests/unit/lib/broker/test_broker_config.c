@@ -8,6 +8,7 @@
 #include "lib/broker/upstream_url.h"
 
 #define UPSTREAM "[upstream a]\napi = openai\nkey_file = /k\n"
+#define SERVICE "[service s]\nread = https://a/\n"
 
 static struct error error;
 
@@ -79,6 +80,39 @@ static const char *const faults[][2] = {
     {UPSTREAM "header = X Team: a", "no value"},
     {UPSTREAM "header = Host: a", "sets host itself"},
     {UPSTREAM "header = authorization: a", "carries the key"},
+    {UPSTREAM "provider_tools = web_search all", "'all' does not belong"},
+    {UPSTREAM "[service a]", "f:4: f:1 has this name"},
+    {SERVICE "[tunnel s]", "f:1 has this name"},
+    {"[service]", "this service needs a name"},
+    {"[service s]", "f:1: this service has no URL"},
+    {"[service s]\nwrite = https://a/\npush = x", "has no read"},
+    {SERVICE "to = a:1", "unknown key 'to' in a service"},
+    {SERVICE "read = example.com", "a URL is not"},
+    {SERVICE "read = https://user:secret@example.com/", "with no user"},
+    {SERVICE "read = https://*.example.com/", "no * in the host"},
+    {SERVICE "read = https://a/?b", "no query"},
+    {SERVICE "read = https://a/b/../c", "a segment of dots"},
+    {SERVICE "read = https://a/b*", "one whole segment"},
+    {SERVICE "read = https://a/${USER}/", "only in push"},
+    {SERVICE "read = https://localhost/", "use a [tunnel]"},
+    {SERVICE "write = http://169.254.0.9/", "use a [tunnel]"},
+    {SERVICE "read = http://b/\nkey_file = /k", "http would show"},
+    {SERVICE "write = http://b/\nheader = A: b", "http would show"},
+    {SERVICE "header = Authorization: b", "carries the key"},
+    {SERVICE "push = refs/heads/a", "without refs/heads/"},
+    {SERVICE "push = agents/$USER/*", "does not belong"},
+    {SERVICE "push = agents/", "does not belong"},
+    {SERVICE "push = a[bc]", "does not belong"},
+    {SERVICE "placeholder = GH_TOKEN=secret", "with no value"},
+    {SERVICE "placeholder = LD_PRELOAD", "tokens' variables"},
+    {"[tunnel t]", "leads nowhere"},
+    {"[tunnel t]\nto = db", "with the port"},
+    {"[tunnel t]\nto = *:443", "*.DOMAIN:PORT"},
+    {"[tunnel t]\nto = *.10.0.0.1:443", "*.DOMAIN:PORT"},
+    {"[tunnel t]\nto = 0.0.0.0:80", "write localhost"},
+    {"[tunnel t]\nto = a:1\nlocal_port = 80", "from 1024 to 65535"},
+    {"[tunnel t]\nto = a:1 b:1\nlocal_port = 5432", "one host only"},
+    {"[tunnel t]\nto = *.a:1\nlocal_port = 5432", "one host only"},
     {"[upstream None]", "rename"},
     {"[price]", "names no model"},
     {"[price a]\nfast = 6", "with the x"},

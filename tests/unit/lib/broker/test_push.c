@@ -20,7 +20,8 @@ static struct push *feed(const char *member, const char *packets) {
     struct push *push = push_new(&(struct list){.items = patterns, .count = 2}, member);
     for (const char *end; (end = strchr(packets, '|')); packets = end + 1) {
         int size = (int)(end - packets);
-        AUTO_FREE char *packet = text_format("%04x%.*s", size > 0 ? size + 4U : 0, size, packets);
+        AUTO_FREE char *packet =
+            text_format("%04x%.*s", size > 0 ? (unsigned)size + 4 : 0, size, packets);
         for (const char *at = packet; *at; at++)
             push_feed(push, *at == '~' ? "" : at, 1);
     }
