@@ -201,15 +201,16 @@ export const runs = {
 
   /**
    * Stops the runs that match all that you give, and returns them once they have gone.
-   * `attached` spares those that were started detached.
-   * @param {{run?: string, member?: string, id?: string, all?: boolean, attached?: boolean, grace?: number | string}} which
+   * `attached` spares those that were started detached, and `forget` keeps nothing of them.
+   * @param {{run?: string, member?: string, id?: string, all?: boolean, attached?: boolean, forget?: boolean, grace?: number | string}} which
    * @returns {Promise<RunInfo[]>}
    */
-  async stop({ all, attached, grace, ...which }) {
+  async stop({ all, attached, forget, grace, ...which }) {
     checkChoices(which, ["run", "member", "id"]);
     const { run, member, id } = which;
     const command = ["stop", ...flags({ user: member, id, grace }), ...(all ? ["--all"] : [])];
     if (attached) command.push("--attached");
+    if (forget) command.push("--forget");
     return (await ask(command, run === undefined ? [] : [run])).runs;
   },
 };

@@ -79,11 +79,9 @@ export class Attachment extends Run {
     const hasGone = this.process.exitCode !== null || this.process.signalCode !== null;
     if (hasGone) return;
     const { run } = await this.attached;
-    await runs.stop({ run });
-    if (!this.#options.signal?.aborted) return;
-    // Nobody reads on after an abort. A second stop forgets a run that has ended.
-    if (!this.#options.keep) await runs.stop({ run });
-    this.leave();
+    const isAborted = this.#options.signal?.aborted; // then nobody reads on
+    await runs.stop({ run, forget: isAborted && !this.#options.keep });
+    if (isAborted) this.leave();
   }
 }
 
@@ -108,7 +106,7 @@ export async function detach(member, harness, args, options = {}) {
   // No last event comes, so `exited` rejects. Only an abort or a throw in onEvent is a failure.
   await starting.exited.catch(async (error) => {
     if (error instanceof UsherError && !signal?.aborted) return;
-    await runs.stop({ run: started.run });
+    await runs.stop({ run: started.run, forget: true });
     throw error;
   });
   return started;

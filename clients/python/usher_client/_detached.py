@@ -88,7 +88,7 @@ async def detach(
         except UsherError:
             pass  # no last event comes
         except Exception:
-            await runs.stop(run=started["run"])
+            await runs.stop(run=started["run"], forget=True)
             raise
         return started
 

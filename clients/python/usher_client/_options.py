@@ -11,7 +11,7 @@ T = TypeVar("T")
 # Any other flag on its own would take the next one for its value.
 SWITCHES = {"redact", "no-push", "confine", "keep-background", "all"}
 SWITCHES |= {"json", "follow", "recursive", "no-overwrite"}
-SWITCHES |= {"detach", "tty", "keep", "attached"}
+SWITCHES |= {"detach", "tty", "keep", "attached", "forget"}
 
 # The default of a choice that narrows a call. None is an error there: it is what a failed lookup
 # gives, and must not choose everything.

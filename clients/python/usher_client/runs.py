@@ -35,9 +35,11 @@ async def stop(
     id: str = ANY,
     all: bool = False,
     attached: bool = False,
+    forget: bool = False,
     grace: float | str | None = None,
 ) -> builtins.list[RunInfo]:
     """Stops the runs that match all that you give, and returns them once they have gone."""
     which = {"user": chosen("member", member), "id": chosen("id", id)}
-    command = ["stop", *flags({**which, "all": all, "attached": attached, "grace": grace})]
+    how = {"all": all, "attached": attached, "forget": forget, "grace": grace}
+    command = ["stop", *flags({**which, **how})]
     return await ask("runs", command, [] if chosen("run", run) is None else [run])

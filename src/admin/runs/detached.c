@@ -88,6 +88,12 @@ void detached_drop(struct runs *runs) {
     runs->count = kept;
 }
 
+void detached_mark_ended(struct runs *runs) {
+    for (size_t i = 0; i < runs->count; i++)
+        if (runs->rows[i].holder)
+            runs->rows[i].held_state = HELD_ENDED;
+}
+
 // A descriptor for the row's holder, or -1 if that has gone.
 static int open_holder(const struct row *row) {
     int process = row->held_state == HELD_ENDED ? proc_open(row->holder) : -1;

@@ -10,6 +10,9 @@ void detached_add(struct runs *runs);
 // Drops all of those rows.
 void detached_drop(struct runs *runs);
 
+// Gives them all the state that they have after a stop.
+void detached_mark_ended(struct runs *runs);
+
 // Has the holders of the ended ones delete what they keep. Returns when they have.
 MUST_CHECK bool detached_forget_ended(const struct runs *runs, struct error *error);
 

@@ -30,6 +30,7 @@ static const char help[] =
     "      --id TEXT      those with this request id\n"
     "      --all          all of yours; for root, everyone's\n"
     "      --attached     spare the runs that were started with --detach\n"
+    "      --forget       keep nothing of a detached run for a later usher attach\n"
     "      --grace TIME   the time between TERM and KILL (" DEFAULT_GRACE ")\n"
     "      --json         print JSON instead of a table\n"
     "  -h, --help         show this\n"
@@ -39,7 +40,7 @@ static const char help[] =
 
 struct stop {
     struct choice choice;
-    bool all, spares_detached;
+    bool all, spares_detached, forgets;
     const char *grace;
     long long grace_ms;
     unsigned flags;
@@ -55,6 +56,8 @@ static void take_option(void *context, int option) {
         stop->all = true;
     else if (option == 't')
         stop->spares_detached = true;
+    else if (option == 'f')
+        stop->forgets = true;
     else if (option == 'g')
         stop->grace = optarg;
     else
@@ -119,6 +122,8 @@ static bool stop_chosen(const struct stop *stop, struct runs *runs, struct error
         detached_drop(runs);
     if (!choice_apply(&stop->choice, runs, error))
         return false;
+    if (stop->forgets)
+        detached_mark_ended(runs);
     if (end_runs(runs, (int)stop->grace_ms, error) && detached_forget_ended(runs, error))
         return true;
     log_stop(runs, error);
@@ -131,6 +136,7 @@ int command_stop(int argc, char **argv) {
         {"id", required_argument, NULL, 'i'},
         {"all", no_argument, NULL, 'a'},
         {"attached", no_argument, NULL, 't'},
+        {"forget", no_argument, NULL, 'f'},
         {"grace", required_argument, NULL, 'g'},
         {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},

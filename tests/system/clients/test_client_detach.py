@@ -11,8 +11,7 @@ from detached import assert_nothing_left, await_state, detach, states
 @pytest.fixture(autouse=True)
 def no_holder_left(clean_slate):
     yield
-    for _ in ("end", "forget"):
-        world.usher("stop", "--all", "--grace=0")
+    world.usher("stop", "--all", "--forget", "--grace=0")
 
 
 def start(backend):
@@ -77,6 +76,8 @@ def test_stop_ends_the_run_and_a_missing_one_is_an_error(backend):
     )
     detach("read x")
     assert backend.do(**bodies) == "stopped"
+    detach("read x")
+    assert len(backend.call("runs.stop", id="turn", forget=True)) == 1
     assert code_of(lambda: backend.do(**bodies)) == "no-such-run"
 
 

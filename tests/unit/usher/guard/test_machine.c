@@ -29,7 +29,9 @@ static void check_action(const struct run *run, const struct action *action) {
     const int *count = run->count;
     bool started = count[ACTION_ANNOUNCE] > 0;
     bool ending = count[ACTION_KILL] > 0 || count[ACTION_DRAIN] > 0;
-    assert_int_equal(count[ACTION_FINISH], 0);
+    bool has_reader = count[ACTION_ADMIT] > count[ACTION_DISMISS];
+    bool is_for_reader = action->kind >= ACTION_ADMIT && action->kind <= ACTION_TELL_END;
+    assert_true(is_for_reader ? started && run->machine.is_detached : count[ACTION_FINISH] == 0);
     switch (action->kind) {
     case ACTION_ANNOUNCE:
         assert_false(started || ending);
@@ -49,6 +51,15 @@ static void check_action(const struct run *run, const struct action *action) {
     case ACTION_KILL:
     case ACTION_DRAIN:
         assert_int_equal(count[ACTION_DRAIN], 0);
+        break;
+    case ACTION_ADMIT: // never two at once
+        assert_false(has_reader);
+        break;
+    case ACTION_DISMISS:
+        assert_true(has_reader);
+        break;
+    case ACTION_TELL_END:
+        assert_true(has_reader && count[ACTION_FINISH] == 1);
         break;
     case ACTION_FINISH:
         assert_int_equal(count[ACTION_DRAIN], 1);
@@ -287,6 +298,76 @@ TEST(usher_never_leaves_a_keeper_that_it_has_not_told_to_kill) {
     }
 }
 
+static struct run begin_detached(long long timeout_ms) {
+    struct run run = begin(timeout_ms, 3000);
+    run.machine.is_detached = true;
+    return run;
+}
+
+TEST(a_detached_run_outlives_its_caller_once_it_has_started) {
+    struct run run = begin_detached(0);
+    happen(&run, EVENT_CALLER_GONE);
+    assert_only(&run, ACTION_KILL);
+
+    run = begin_detached(0);
+    happen(&run, EVENT_FORKED);
+    happen(&run, EVENT_EXECUTED);
+    happen(&run, EVENT_CALLER_GONE);
+    assert_int_equal(run.last.count, 0);
+}
+
+TEST(an_ended_run_that_nobody_reads_is_kept_for_a_day) {
+    struct run run = begin_detached(5000);
+    happen(&run, EVENT_FORKED);
+    happen(&run, EVENT_EXECUTED);
+    happen(&run, EVENT_TREE_ENDED);
+    pass_time(&run, LAST_WAIT_MS); // the spool is full, so the relays do not end
+    assert_only(&run, ACTION_FINISH);
+    assert_true(run.machine.end.reason == END_EXIT && !run.machine.end.truncated);
+    pass_time(&run, 24 * 3600 * 1000 - 1);
+    assert_int_equal(run.machine.phase, PHASE_KEPT);
+    pass_time(&run, 1);
+    assert_int_equal(run.machine.phase, PHASE_OVER);
+}
+
+// No reader ever touches the run, and nothing that is kept goes without a reason.
+static void give_detached(struct run *run, struct event event) {
+    const struct machine before = run->machine;
+    give(run, event);
+    const struct machine *after = &run->machine;
+    if (event.kind >= EVENT_READER_CAME && event.kind <= EVENT_READER_DONE) {
+        assert_true(after->phase == before.phase || before.phase == PHASE_KEPT);
+        assert_true(after->deadline == before.deadline || after->phase == PHASE_OVER);
+    }
+    if (after->phase != PHASE_OVER || before.phase == PHASE_OVER || !before.started)
+        return;
+    bool is_read = event.kind == EVENT_READER_DONE && before.reader == READER_TOLD;
+    bool has_expired = before.phase == PHASE_KEPT && run->now >= before.deadline;
+    assert_true(is_read || has_expired || after->must_leave);
+    assert_false(after->end.truncated);
+}
+
+TEST(a_detached_run_ends_and_is_forgotten_in_every_order) {
+    static const enum event_kind likely[] = {
+        EVENT_READER_CAME, EVENT_READER_GONE, EVENT_READER_HAS_ALL, EVENT_READER_DONE,
+        EVENT_TREE_ENDED,  EVENT_OUTPUT_DONE, EVENT_CLOCK};
+    int told = 0;
+    for (int i = 0; i < ORDERS; i++) {
+        struct run run = begin_detached(1 + roll(20000));
+        for (unsigned left = roll(2 * LONGEST_ORDER); left > 0; left--) {
+            struct event event = any_event();
+            if (run.machine.started && !one_in(4))
+                event.kind = PICK(likely);
+            run.now += one_in(8) ? LAST_WAIT_MS : 0;
+            give_detached(&run, event);
+        }
+        let_deadlines_pass(&run);
+        check_verdict(&run);
+        told += run.count[ACTION_TELL_END] > 0;
+    }
+    assert_true(told > ORDERS / 100);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_normal_exit_waits_for_a_slow_reader),
@@ -301,6 +382,9 @@ int main(void) {
         cmocka_unit_test(every_order_ends_once_the_keeper_and_the_output_have),
         cmocka_unit_test(with_a_timeout_every_order_ends_by_itself),
         cmocka_unit_test(usher_never_leaves_a_keeper_that_it_has_not_told_to_kill),
+        cmocka_unit_test(a_detached_run_outlives_its_caller_once_it_has_started),
+        cmocka_unit_test(an_ended_run_that_nobody_reads_is_kept_for_a_day),
+        cmocka_unit_test(a_detached_run_ends_and_is_forgotten_in_every_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
