@@ -44,8 +44,22 @@ class People:
 
 
 def local_entries(database: str) -> dict[str, list[str]]:
-    lines = Path("/etc", database).read_text(errors="surrogateescape").splitlines()
+    path = Path("/etc", database)
+    lines = path.read_text(errors="surrogateescape").splitlines() if path.exists() else []
     return {line.partition(":")[0]: line.split(":") for line in lines}
+
+
+def find_half_made(names: list[str]) -> set[str]:
+    """The system's tools write a shadow file last, so one that was killed leaves that behind."""
+    passwd, shadow, group, gshadow = map(local_entries, ("passwd", "shadow", "group", "gshadow"))
+    accounts = passwd.keys() - shadow.keys()
+    groups = {name for name in group if gshadow and group[name][3:] != gshadow.get(name, [])[3:]}
+    return (accounts | groups).intersection(names)
+
+
+def finish_half_made() -> None:
+    host.run("pwconv")
+    host.run("grpconv")
 
 
 def records(folder: str) -> dict[str, list[str]]:
@@ -191,15 +205,18 @@ def groups_to_fill(people: People) -> list[str]:
 
 def make(people: People, to_fill: list[str]) -> None:
     """Leaves what is there already, so that it can be repeated."""
+    half_made = find_half_made([a.name for a in people.accounts] + [g.name for g in people.groups])
+    if half_made:
+        finish_half_made()
     # Those that need their gid come first, before any other is given it.
     for group in sorted(people.groups, key=lambda each: not each.owns_files):
         if not host.find_group(group.name):
             add_group(group)
-    shadow = local_entries("shadow")
     for account in people.accounts:
         if account.is_local and not host.find_account(account.name):
             add_account(account)
-        elif account.is_local and is_ushers(account.comment) and account.name not in shadow:
-            host.run("usermod", f"--expiredate={account.expires}", "--", account.name)
+        elif is_ushers(account.comment) and account.name in half_made:
+            ageing = ["--maxdays=-1", f"--expiredate={account.expires or -1}"]
+            host.run("chage", *ageing, "--", account.name)
     for group in people.groups:
         fill_group(group, group.name in to_fill)

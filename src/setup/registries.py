@@ -96,6 +96,8 @@ def of_npm() -> Registries:
     source = Path(settings["globalconfig"])
     if source.exists() and not found.trusts(source):
         return found
+    if "registry" not in settings:  # newer releases of npm hide one that has a password
+        found.left_out.append("its registry needs a password; add a [service] with a key_file")
     for name, value in settings.items():
         if re.fullmatch(r"(@.*:)?registry", name):
             found.add(str(value))

@@ -18,6 +18,7 @@ from pathlib import Path
 import config
 import features
 import host
+import people
 import providers
 import registries
 import services
@@ -156,6 +157,8 @@ def account_steps(team: Team) -> Iterator[Step]:
     name = team.backend
     home = f"/srv/{name}"
     account = host.find_account(name)
+    if people.find_half_made([name, team.group, host.BROKER]):
+        yield "finish the entries that an earlier run began", people.finish_half_made
     if not account:
         yield f"add the account {name}", partial(services.add_system_account, name, home)
     if (not account or account.pw_dir == home) and not Path(home).exists():

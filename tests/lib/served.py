@@ -25,14 +25,13 @@ def follow(server, *steps):
 
 
 def add_accounts(server):
-    """Follows the README, and then adds bob."""
-    server.sh(recipes.recipe("accounts", recipes.README))
-    add_bob(server)
-
-
-def add_bob(server):
-    """Another member, and in place of the README's rule one that allows every harness."""
-    server.sh("useradd -m -K HOME_MODE=0700 -s /bin/bash -G chat-members bob")
+    """The backend, alice and bob, made by hand, and a rule that allows every harness."""
+    server.sh(
+        """useradd --system -m -K HOME_MODE=0700 --home-dir /srv/chat chat; groupadd chat-members
+        for name in alice bob; do
+            useradd -m -K HOME_MODE=0700 -s /bin/bash -G chat-members $name
+        done"""
+    )
     server.write("/etc/usher/policy.d/50-chat.conf", world.POLICY.split("\n", 1)[1])
 
 

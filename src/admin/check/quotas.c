@@ -70,7 +70,7 @@ static void check_covered(const char *path, struct list *devices, struct finding
 static void check_member(const struct policy *policy, const char *name, struct list *devices,
                          struct findings *findings) {
     AUTO_ACCOUNT struct account member = {0};
-    struct protection protection;
+    struct protection protection = {0};
     struct error error;
     if (!account_find(name, &member, &error))
         return; // other checks speak of that

@@ -1,4 +1,4 @@
-"""docs/broker.md, from the key on. The packages' tests cover its apt-get and its systemctl."""
+"""docs/broker.md, from the key on. The packages' tests cover its systemctl."""
 
 import re
 
@@ -10,18 +10,14 @@ GUIDE = world.SOURCE / "docs/broker.md"
 TURN = "echo 'Say hello' | sudo -u chat usher run -u alice claude -p"
 
 
-def follow(name, page=GUIDE, **options):
-    result = world.run(["bash", "-ec", recipes.recipe(name, page)], user="root", **options)
+def follow(name, **options):
+    result = world.run(["bash", "-ec", recipes.recipe(name, GUIDE)], user="root", **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 
 def test_from_a_key_to_a_budget(upstream):
-    recipes.fresh_host()
-    world.sh("usher install claude /usr/local/bin/claude")
-    for step in ("accounts", "rule"):
-        follow(step, recipes.README)
-    world.sh("useradd bob")  # whom every test's teardown expects
+    recipes.set_up()
     brokering.prepare()
     follow("key", input=upstream.key + "\n")
     follow("config")

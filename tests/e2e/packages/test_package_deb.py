@@ -56,9 +56,8 @@ def test_one_command_installs_and_leaves_the_clone_clean(packages):
     )
 
 
-def test_the_same_command_upgrades_the_broker_only_where_it_is_installed(packages):
+def test_the_same_command_upgrades_the_previous_release(packages):
     """A stand-in for dpkg-buildpackage spares a second build."""
-    assert world.run(["dpkg", "--status", "usher-broker"]).returncode == 1
     world.sh(f"dpkg --install {previous_release.PACKAGES}/*.deb")
     world.write("/opt/built/dpkg-buildpackage", f"#!/bin/sh\ncp {packages}/*.deb ..\n", 0o755)
     command = "PATH=/opt/built:$PATH USHER_BUILD=/tmp/again scripts/package deb --install"

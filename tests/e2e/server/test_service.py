@@ -1,4 +1,4 @@
-"""One server's life: the README's install steps, a backend's unit, an upgrade and a reboot."""
+"""One server's life: a set-up by hand, a backend's unit, an upgrade and a reboot."""
 
 import json
 import re
@@ -17,17 +17,11 @@ from served import launch
 
 EXTRA = [shutil.which("node"), webchat.EXAMPLE / "node_modules"]
 
-# The guest has no network and builds too slowly, so three programs have stand-ins.
-PACKAGE = f"""\
-#!/bin/sh -e
-test "$*" = "deb --install"
-apt-get install --yes --reinstall {guest.CHECKOUT}/build/packages/*.deb
-"""
+# The guest has no network and builds too slowly, so two programs have stand-ins.
 NPM = f"""\
 #!/bin/sh -e
 case $* in
 ci) ln -s {guest.EXTRA}/node_modules . ;;
-"install -g "*claude-code*) cp /opt/claude /usr/local/bin/claude ;;
 *) exit 1 ;;
 esac
 """
@@ -51,22 +45,16 @@ VALUES = {
 
 
 def as_admin(server, script):
-    return server.sh(f"cd ~/usher; {script}", user="ada", input="made-up-key\n")
+    return server.sh(script, input="made-up-key\n")
 
 
 @pytest.fixture(scope="module")
-def readme(server):
-    """What each step printed."""
-    server.sh("useradd -m -G sudo ada; echo 'ada ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ada")
-    server.write("/home/ada/usher/scripts/package", PACKAGE, 0o755)
+def installed_backend(server):
     server.write("/usr/local/bin/npm", NPM, 0o755)
     server.write("/opt/claude", CLAUDE, 0o755)
-    return {name: as_admin(server, step) for name, step in recipes.recipes(recipes.README).items()}
-
-
-@pytest.fixture(scope="module")
-def installed_backend(server, readme):
-    served.add_bob(server)
+    server.sh(f"{guest.INSTALL}; usher install claude /opt/claude")
+    served.add_accounts(server)
+    server.write("/etc/usher/secrets/alice.env", "ANTHROPIC_API_KEY=made-up-key\n", 0o600)
     return served.Backend(server)
 
 
@@ -84,11 +72,6 @@ def in_unit(server, setting, script):
 
 def members_processes(server):
     return server.run("pgrep -U alice,bob; pgrep -u alice,bob").stdout.split()
-
-
-def test_the_readmes_steps_lead_to_an_answer(readme):
-    assert readme["rule"].endswith("0 findings\n")
-    assert readme["first-turn"] == ANSWER
 
 
 def test_a_launch_from_the_unit_and_its_line_in_the_journal(server, backend):

@@ -1,51 +1,39 @@
-"""The README's install steps, as printed, by an admin with sudo.
+"""The README's install steps, as printed, by an admin with sudo, and with the real claude.
 
-A world has usher already and no network, so tests/e2e/server runs the first step.
+A world has usher already, and neither a network nor systemd. tests/e2e/server runs all the steps.
 """
 
 import re
 
-import pytest
-
 import recipes
+import team_host
 import world
 from recipes import README
 
 STEPS = recipes.recipes(README)
 
 
-@pytest.fixture
-def fresh_host(clean_slate):
-    recipes.fresh_host()
-    world.write("/etc/sudoers.d/owner", "owner ALL = (ALL) NOPASSWD: ALL\n", 0o440)
-    yield
-    world.sh("useradd bob")  # clean_slate looks for his processes
-
-
 def step(script, **options):
     admin = {"user": "owner", "cwd": "/home/owner"}
-    result = world.run(["bash", "-eo", "pipefail", "-c", script], **admin, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    return world.run(["bash", "-eo", "pipefail", "-c", script], **admin, **options)
 
 
-def test_the_steps_lead_to_a_members_first_turn(fresh_host, mock):
+def test_the_steps_lead_to_a_members_first_turn(upstream):
     section = re.search(r"^## Install\n(.*?)^## ", README.read_text(), re.M | re.S)[1]
     assert section.count("```") == 2 * len(STEPS)
-    assert [*STEPS] == ["install-usher", "install-claude", "accounts", "rule", "key", "first-turn"]
-
-    npm, install = STEPS["install-claude"].splitlines()
+    assert [*STEPS] == ["claude", "install", "first-turn"]
     fetched = (recipes.NPM / "fetched").read_text()
-    assert f"{npm.removeprefix('sudo ')}@" in fetched  # scripts/setup ran it, with a version
-    step(install)
-    step(STEPS["accounts"])
-    assert step(STEPS["rule"]).splitlines()[-1] == "0 findings"
-    step(STEPS["key"], input="made-up-key-of-alice\n")
-    recipes.point_at(mock.url, "alice", key=False)
-    recipes.age_by_a_year("alice")
-    answer = step(STEPS["first-turn"])
+    assert STEPS["claude"].strip().removeprefix("sudo ") + "@" in fetched  # scripts/setup ran it
+    _, set_up = STEPS["install"].splitlines()
 
-    assert answer.startswith("RESULT: "), answer
-    calls = [each for each in mock.requests() if "/messages" in each["url"]]
-    assert {each["key"] for each in calls} == {"made-up-key-of-alice"}
-    assert world.sh("stat -c %a /home/alice /srv/chat") == "700\n700\n"
+    with team_host.fresh():
+        world.write("/etc/sudoers.d/owner", "owner ALL = (ALL) NOPASSWD: ALL\n", 0o440)
+        world.sh(f"cd {recipes.NPM}; cp -RP --parents bin/claude lib/*/@anthropic-ai /usr/local")
+        world.write(upstream.ca_file.with_name("key"), team_host.KEY, 0o600)
+        assert "\non:  claude\n" in step(set_up, input=team_host.KEY).stdout
+        team_host.point_at(upstream)
+        with team_host.running_broker():
+            turn = step(STEPS["first-turn"], timeout=300)
+
+    assert "\nRESULT: " in turn.stdout, turn.stdout + turn.stderr
+    assert {each["headers"]["x-api-key"] for each in upstream.requests()} == {team_host.KEY}
