@@ -13,6 +13,7 @@ outcomes = {}
 def pytest_addoption(parser):
     parser.addoption("--results", help="write each test's outcome to this file")
     parser.addoption("--every-fault", action="store_true", help="inject all faults, not a sample")
+    parser.addoption("--full", action="store_true", help="use the large numbers that CI cuts down")
 
 
 def pytest_runtest_logreport(report):

@@ -62,11 +62,15 @@ ms = interleave({name: launch(name) for name in ("shared", "default", "network")
 added = Table("guarded launch", "ms", "× no namespace", "target")
 added.row("`share = processes tmp`", f"{ms['shared']:.2f}", "1.00", "")
 ratio = ms["default"] / ms["shared"]
-added.row("by default", f"{ms['default']:.2f}", f"{ratio:.2f}", added.target("≤ 1.08", ratio <= 1.08))
+added.row(
+    "by default", f"{ms['default']:.2f}", f"{ratio:.2f}", added.target("≤ 1.08", ratio <= 1.08)
+)
 ratio = ms["network"] / ms["shared"]
 added.row("and making a network", f"{ms['network']:.2f}", f"{ratio:.2f}", "")
 
-world.sh("tar -c * | tar -xC / --keep-directory-symlink --skip-old-files", cwd=podman.CACHE / "sandbox")
+world.sh(
+    "tar -c * | tar -xC / --keep-directory-symlink --skip-old-files", cwd=podman.CACHE / "sandbox"
+)
 world.write("/home/owner/.srt-settings.json", json.dumps(SANDBOX_SETTINGS), owner="owner")
 podman.TOOLS.mkdir()
 podman.install()

@@ -90,6 +90,13 @@ def test_a_value_that_is_not_known_is_refused(line):
     assert_refused(world.run(shell("true")), "test.conf:3", line.split()[0])
 
 
+def test_a_member_cannot_uncover_the_hosts_folders():
+    protect("network = listed")
+    tries = "for at in /proc /tmp /var/tmp /dev/shm /run; do umount -l $at && echo $at; done"
+    tries += "; mount --bind / /mnt && echo /; echo tried"
+    assert output(f"unshare -rm sh -c '{tries}'") == "tried\n"
+
+
 def test_the_systems_bus_is_hidden_with_the_processes():
     write("/run/dbus/system_bus_socket", "")
     assert output("ls /run/dbus") == ""
@@ -174,7 +181,9 @@ def test_a_folder_that_is_not_roots_alone_is_refused(spoil, words):
 
 
 def test_a_folder_that_cannot_be_made_is_refused():
-    with altered(f"mkdir {OWN_TMP}; mount -t tmpfs -o ro,mode=700 x {OWN_TMP}", f"umount {OWN_TMP}"):
+    with altered(
+        f"mkdir {OWN_TMP}; mount -t tmpfs -o ro,mode=700 x {OWN_TMP}", f"umount {OWN_TMP}"
+    ):
         assert_refused(world.run(shell("echo ran")), str(OWN_TMP), "Read-only")
         assert_refused(world.run(shell("echo ran", "--dry-run")), str(OWN_TMP))
 
@@ -222,7 +231,9 @@ def test_check_says_who_shares_ports_and_what_leads_round_a_listed_network():
     protect("network = listed")
     assert "host's network" not in usher("check", user="root").stdout and findings() == []
     ways = "/var/spool/cron/crontabs/alice /var/lib/systemd/linger/bob"
-    setup = f"usermod -s /usr/sbin/nologin bob; for way in {ways}; do install -D /dev/null $way; done"
+    setup = (
+        f"usermod -s /usr/sbin/nologin bob; for way in {ways}; do install -D /dev/null $way; done"
+    )
     with altered(setup, f"rm {ways}"):
         login, cron, linger = (note for note in notes() if "does not hold" in note)
     assert "a login, which is open to alice;" in login and "cron, which is open to alice;" in cron

@@ -196,7 +196,7 @@ def test_nothing_piles_up(request):
         mounts = Path("/proc/self/mountinfo").read_text()
         return ours, mounts, set(world.parents()), sh(f"find {world.OWN_TMP} /run/usher* || true")
 
-    count = 1000 if request.config.getoption("--every-fault") else 50
+    count = 1000 if request.config.getoption("--full") else 50
     inode = f":{os.stat(REGISTRY).st_ino} "
     protect("network = listed")
     where()
