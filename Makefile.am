@@ -68,7 +68,9 @@ include src/admin/check/Makemodule.am
 include src/admin/broker/Makemodule.am
 include src/broker/Makemodule.am
 include src/broker/keys/Makemodule.am
+include src/broker/service/Makemodule.am
 include src/broker/traffic/Makemodule.am
+include src/broker/tunnel/Makemodule.am
 include src/enter/Makemodule.am
 include policy/Makemodule.am
 include clients/Makemodule.am

@@ -2,6 +2,7 @@
 
 #include "broker/buffer.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/descriptor.h"
 #include "lib/base/name.h"
 #include "lib/base/text.h"
 
@@ -31,19 +32,45 @@ bool channel_send_refusal(int channel, unsigned status, const char *message) {
     return channel_send_words(channel, PACKET_REFUSAL, &words);
 }
 
-enum reception channel_receive(int channel, struct packet *packet) {
+bool channel_send_socket(int channel, int socket) {
+    unsigned char type = PACKET_SOCKET;
+    return descriptor_send(channel, &type, sizeof type, &socket, 1);
+}
+
+// With no padding after the first descriptor, the kernel closes any others.
+static ssize_t receive(int channel, struct packet *packet) {
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof packet->socket)];
+    } control = {.room = ""};
     struct iovec parts[] = {{&packet->type, sizeof packet->type}, {packet->data, PACKET_LARGEST}};
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
-    ssize_t size = recvmsg(channel, &message, MSG_DONTWAIT);
+    struct msghdr message = {.msg_iov = parts,
+                             .msg_iovlen = COUNT(parts),
+                             .msg_control = control.room,
+                             .msg_controllen = CMSG_LEN(sizeof packet->socket)};
+    ssize_t size = recvmsg(channel, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    packet->socket = -1;
+    if (control.header.cmsg_level == SOL_SOCKET && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(&packet->socket, control.room + CMSG_LEN(0), sizeof packet->socket);
+    return size;
+}
+
+enum reception channel_receive(int channel, struct packet *packet) {
+    ssize_t size = receive(channel, packet);
     // This only says that the peer closed with packets unread. Its own are still to be had.
     if (size < 0 && errno == ECONNRESET)
-        size = recvmsg(channel, &message, MSG_DONTWAIT);
+        size = receive(channel, packet);
     if (size < 0 && errno == EAGAIN)
         return RECEIVED_NOTHING;
     if (size <= 0)
         return RECEIVED_CLOSE;
     packet->size = (size_t)size - sizeof packet->type;
     return RECEIVED_PACKET;
+}
+
+bool channel_is_url(const char *target) {
+    return strncasecmp(target, "http://", strlen("http://")) == 0 ||
+           strncasecmp(target, "https://", strlen("https://")) == 0;
 }
 
 void channel_read_words(const struct packet *packet, struct list *words) {

@@ -7,6 +7,7 @@
 #include "broker/keys/changes.h"
 #include "broker/keys/report.h"
 #include "broker/log.h"
+#include "broker/proxy_grant.h"
 #include "broker/registration.h"
 #include "broker/settings.h"
 #include "broker/traffic/report.h"
@@ -66,10 +67,11 @@ static bool read_request(struct connection *connection, const char **ask, struct
 }
 
 static void serve_registration(struct connection *connection) {
-    struct run run = {.control = -1};
+    struct run run = {.control = -1, .presence.fd = -1, .network = NETWORK_LISTED};
     struct error error;
     json_t *answer = registration_answer(connection, &run, &error);
     if (!answer) {
+        proxy_grant_release(&run);
         refuse(connection, ERROR_BROKER_REFUSED, error.message);
         return;
     }

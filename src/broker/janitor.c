@@ -4,6 +4,7 @@
 #include "broker/ledger/upkeep.h"
 #include "broker/log.h"
 #include "broker/traffic/files.h"
+#include "broker/trust_files.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/io.h"
@@ -22,6 +23,7 @@ static void tidy(struct database *ledger) {
     struct error error;
     if (rounds++ % ROUNDS_IN_HOUR == 0)
         traffic_files_expire();
+    trust_files_sweep();
     database_begin_writing(ledger);
     entry_settle_abandoned(ledger);
     prefixes_expire(ledger);

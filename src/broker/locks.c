@@ -15,6 +15,7 @@
 #define SLOTS_SIZE (1LL << 49) // for every uid. Then comes a copy of that range for each release
 #define RELEASES 2000
 #define HOLDS_AT (1LL << 60)
+#define PRESENCE_AT (1LL << 61) // a byte for each uid
 
 static struct flock lock_on(long long start, long long length) {
     return (struct flock){
@@ -75,6 +76,19 @@ bool locks_take_hold(const struct locks *locks, long long number) {
 
 bool locks_is_abandoned(const struct locks *locks, long long number) {
     return is_free(locks, HOLDS_AT + number);
+}
+
+bool locks_take_presence(const struct locks *locks, uid_t uid) {
+    struct flock lock = lock_on(PRESENCE_AT + uid, 1);
+    lock.l_type = F_RDLCK;
+    return fcntl(locks->fd, F_OFD_SETLK, &lock) == 0;
+}
+
+bool locks_is_present(uid_t uid) {
+    struct locks locks;
+    bool is_present = locks_open(&locks) && !is_free(&locks, PRESENCE_AT + uid);
+    locks_close(&locks);
+    return is_present;
 }
 
 struct search {

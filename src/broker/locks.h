@@ -33,6 +33,10 @@ bool locks_take_hold(const struct locks *locks, long long number);
 // Whether nobody else has the lock of that hold.
 bool locks_is_abandoned(const struct locks *locks, long long number);
 
+// Each run with a proxy holds its member's presence, which any number can share.
+bool locks_take_presence(const struct locks *locks, uid_t uid);
+bool locks_is_present(uid_t uid);
+
 // Calls `found` for each run that a broker of another release serves.
 void locks_find_other_releases(const struct locks *locks, void found(uid_t uid, void *context),
                                void *context);

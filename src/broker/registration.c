@@ -3,6 +3,7 @@
 #include "broker/access.h"
 #include "broker/front/front.h"
 #include "broker/keys/keys.h"
+#include "broker/proxy_grant.h"
 #include "broker/random.h"
 #include "broker/settings.h"
 #include "lib/base/cleanup.h"
@@ -16,6 +17,8 @@
 // A byte of --id that is not UTF-8 arrives as the three of U+FFFD.
 #define LONGEST_ID ((size_t)3 * MAX_REQUEST_ID)
 
+#define PIDFD_AT 1 // among the descriptors. The others are listeners
+
 #define SETTLE_TRIES 40
 #define SETTLE_PAUSE_US 50000
 
@@ -23,7 +26,10 @@
 
 static bool read_fields(json_t *request, struct run *run, struct list *apis, struct error *error) {
     json_t *words = NULL;
-    if (json_unpack(request, "{s:s, s:o}", "upstream", &run->upstream, "apis", &words) != 0)
+    if (json_unpack(request, "{s?s, s:o}", "upstream", &run->upstream, "apis", &words) != 0)
+        return message_is_malformed(error);
+    run->has_proxy = json_is_true(json_object_get(request, "proxy"));
+    if (!run->upstream && !run->has_proxy)
         return message_is_malformed(error);
     if (!message_words(words, apis))
         return message_is_malformed(error);
@@ -47,7 +53,7 @@ static bool is_own_listener(int fd, uid_t uid) {
     struct stat status;
     if (socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP || socket_option(fd, SO_ACCEPTCONN) != 1)
         return false;
-    return front_is_on_loopback(fd) && fstat(fd, &status) == 0 && status.st_uid == uid;
+    return front_loopback_port(fd) != 0 && fstat(fd, &status) == 0 && status.st_uid == uid;
 }
 
 // The pid of a pidfd's process. Not above zero if it is no pidfd, or the process has been reaped.
@@ -68,12 +74,13 @@ static bool check_descriptors(const struct connection *connection, struct error 
     const struct message *message = &connection->message;
     if (connection->peer.pid == 0)
         return refuse(error, "the broker cannot see this process; run both in one PID namespace");
-    if (message->descriptor_count != BROKER_MAX_DESCRIPTORS)
+    if (message->descriptor_count <= PIDFD_AT)
         return refuse(error, "the request lacks a listener or a pidfd; send both");
-    if (!is_own_listener(message->descriptors[0], connection->peer.uid))
-        return refuse(error, "the listener is not this account's, on 127.0.0.1; make it so");
+    for (size_t i = 0; i < message->descriptor_count; i++)
+        if (i != PIDFD_AT && !is_own_listener(message->descriptors[i], connection->peer.uid))
+            return refuse(error, "the listener is not this account's, on 127.0.0.1; make it so");
     if (message->sender != connection->peer.pid ||
-        pid_behind(message->descriptors[1]) != message->sender)
+        pid_behind(message->descriptors[PIDFD_AT]) != message->sender)
         return refuse(error, "the pidfd is not of the process that connected and asks; send that");
     return true;
 }
@@ -99,28 +106,40 @@ static bool start_front(struct front *front, struct run *run, struct error *erro
     if (run->front == 0)
         front_serve(front);
     close(front->control);
-    close(front->listener);
+    for (size_t i = 0; i < front->listener_count; i++)
+        close(front->listeners[i]);
     return true;
 }
 
-static json_t *grant(const struct connection *connection, const struct upstream *upstream,
-                     struct run *run, struct error *error) {
+static void take_descriptors(const struct message *message, struct front *front, struct run *run) {
+    for (size_t i = 0; i < message->descriptor_count; i++) {
+        if (i == PIDFD_AT)
+            run->pidfd = message->descriptors[i];
+        else
+            front->listeners[front->listener_count++] = message->descriptors[i];
+    }
+}
+
+// `upstream` is NULL for a run that only has a proxy.
+static bool hold(const struct connection *connection, const struct upstream *upstream,
+                 struct run *run, json_t *answer, struct error *error) {
+    AUTO_KEY struct key key = {0};
     if (!check_descriptors(connection, error))
-        return NULL;
+        return false;
     // No core file may hold the key. Not sooner, since this shuts /proc/self on older kernels.
     prctl(PR_SET_DUMPABLE, 0);
-    run->uid = connection->account.uid;
-    run->member = connection->account.name;
-    run->api = api_find(upstream->api);
-    run->pidfd = connection->message.descriptors[1];
-    struct front front = {.api = run->api, .listener = connection->message.descriptors[0]};
+    run->api = upstream ? api_find(upstream->api) : NULL;
+    struct front front = {.api = run->api, .has_proxy = run->has_proxy};
+    take_descriptors(&connection->message, &front, run);
     make_token(&front);
-    if (!start_front(&front, run, error))
-        return NULL;
-    AUTO_KEY struct key key = {0};
-    if (!key_require(run->uid, run->member, upstream, &key, error))
-        return NULL;
-    return json_pack("{s:s, s:s}", "api", upstream->api, "token", front.token);
+    bool has_begun = !run->has_proxy || proxy_grant_hold(run, &front.authority, answer, error);
+    if (has_begun)
+        has_begun = start_front(&front, run, error);
+    authority_clear(&front.authority);
+    if (!has_begun || !upstream)
+        return has_begun;
+    json_object_set_new(answer, "token", json_string(front.token));
+    return key_require(run->uid, run->member, upstream, &key, error);
 }
 
 // A config that is being rewritten may lack, for a moment, the line that lets the member in.
@@ -135,14 +154,40 @@ static const struct upstream *find_upstream(struct connection *connection, const
     return upstream;
 }
 
+// A dry run sends no descriptors. And the driver asks again once it knows the local ports.
+static bool is_ready_for_proxy(const struct message *message, const json_t *answer) {
+    bool has_ports = json_array_size(json_object_get(answer, "ports")) > 0;
+    if (has_ports && !json_is_true(json_object_get(message->request, "knows_ports")))
+        return false;
+    return message->descriptor_count > 0;
+}
+
+static bool fill_answer(struct connection *connection, const struct list *apis, struct run *run,
+                        json_t *answer, struct error *error) {
+    const struct upstream *upstream = NULL;
+    if (run->upstream) {
+        upstream = find_upstream(connection, run->upstream, error);
+        if (!upstream)
+            return false;
+        json_object_set_new(answer, "api", json_string(upstream->api));
+    }
+    if (upstream && !list_has(apis, upstream->api))
+        upstream = NULL;
+    if (run->has_proxy && !proxy_grant_describe(run, &connection->account, answer, error))
+        return false;
+    if (run->has_proxy ? !is_ready_for_proxy(&connection->message, answer) : !upstream)
+        return true;
+    return hold(connection, upstream, run, answer, error);
+}
+
 json_t *registration_answer(struct connection *connection, struct run *run, struct error *error) {
     AUTO_LIST struct list apis = {0};
+    json_auto_t *answer = allocated(json_object());
+    run->uid = connection->account.uid;
+    run->member = connection->account.name;
     if (!read_fields(connection->message.request, run, &apis, error))
         return NULL;
-    const struct upstream *upstream = find_upstream(connection, run->upstream, error);
-    if (!upstream)
+    if (!fill_answer(connection, &apis, run, answer, error))
         return NULL;
-    if (!list_has(&apis, upstream->api))
-        return json_pack("{s:s}", "api", upstream->api);
-    return grant(connection, upstream, run, error);
+    return json_incref(answer);
 }

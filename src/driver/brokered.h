@@ -1,7 +1,7 @@
 // What the broker has said about a run, and what that does to its environment.
 #pragma once
 
-#include "lib/base/list.h"
+#include "driver/proxy_env.h"
 
 // Tells a launch from inside a member's run what [protect] says, since it cannot ask usher-root.
 #define POLICY_VARIABLE "USHER_BROKER"
@@ -12,6 +12,7 @@ struct brokered {
     struct list apis;      // of every upstream that applies, whether or not the harness can use it
     // NULL unless the harness can use one. In a dry run the port and the token are stand-ins.
     const char *upstream, *api, *url, *token;
+    struct proxy proxy;
 };
 
 // Removes the usual keys and addresses of those apis, keeps a proxy away from the token, and sets

@@ -156,7 +156,7 @@ static bool plan_env(const struct request *request, const struct settings *setti
     brokered_prepare(&facts->brokered, &plan->env);
     name_secrets(request, facts, plan);
     change_env(&settings->broker_env_changes, request->is_member, &plan->env);
-    return true;
+    return proxy_env_apply(&facts->brokered.proxy, &plan->env, error);
 }
 
 char *plan_usual_tmp(const struct facts *facts) {

@@ -1,98 +1,77 @@
 #include "driver/registration.h"
 
+#include "driver/listeners.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/base/name.h"
+#include "lib/base/paths.h"
 #include "lib/base/text.h"
 #include "lib/output/json.h"
 #include "lib/profile/apis.h"
-#include "lib/protocol/broker.h"
-
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 
 enum {
-    PATIENCE_SECONDS = 30,  // the broker looks the member up, as usher-root does
-    ABOVE_SCRIPTS_FDS = 10, // a shell script takes 3 to 9 without asking
+    PATIENCE_SECONDS = 30, // the broker looks the member up, as usher-root does
 };
 
 struct registration {
     const struct request *request;
     const char *required; // the policy's upstream, or NULL
     struct list apis;     // those that the profile knows
-    char url[sizeof "http://127.0.0.1:65535"];
-    int listener, reservation, self; // -1 where no token is wanted
+    bool wants_proxy;     // and has not got it yet
+    int reservation;
 };
 
-static bool set_reuseport(int fd) {
-    const int on = 1;
-    return setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) == 0;
-}
+struct question {
+    const char *upstream;       // or NULL
+    struct listeners listeners; // none where nothing is to be held
+    bool knows_ports;
+};
 
-// SO_REUSEPORT shares a port within one uid only, where SO_REUSEADDR would let any account in. The
-// socket never listens, so that a call is refused, and does not hang, once the broker is gone.
-static bool reserve_port(struct registration *it, const struct sockaddr_in *address) {
-    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || !set_reuseport(fd) || !set_reuseport(it->listener))
-        return false;
-    if (bind(fd, (const struct sockaddr *)address, sizeof *address) != 0)
-        return false;
-    it->reservation = fcntl(fd, F_DUPFD, ABOVE_SCRIPTS_FDS);
-    return it->reservation >= 0;
-}
-
-static bool open_listener(struct registration *it) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    it->listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (it->listener < 0 || bind(it->listener, (struct sockaddr *)&address, size) != 0)
-        return false;
-    if (getsockname(it->listener, (struct sockaddr *)&address, &size) != 0)
-        return false;
-    if (!reserve_port(it, &address))
-        return false;
-    if (listen(it->listener, SOMAXCONN) != 0)
-        return false;
-    snprintf(it->url, sizeof it->url, "http://127.0.0.1:%u", ntohs(address.sin_port));
-    return true;
-}
-
-static bool open_descriptors(struct registration *it, struct error *error) {
-    if (!open_listener(it))
-        return error_set(error, ERROR_BROKER_UNAVAILABLE,
-                         "cannot listen on 127.0.0.1 for the broker: %m; bring the loopback "
-                         "interface up, and let the run use IPv4 sockets");
-    it->self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    if (it->self < 0)
-        return error_set(error, ERROR_BROKER_UNAVAILABLE,
-                         "cannot make a pidfd for the broker: %m; allow the call pidfd_open");
-    return true;
-}
-
-static void add_label(json_t *request, const char *name, const char *text) {
+static void add_text(json_t *request, const char *name, const char *text) {
     if (text && *text)
         json_object_set_new(request, name, json_from_text(text));
 }
 
-static json_t *call_broker(const struct registration *it, const char *upstream,
+static json_t *call_broker(const struct registration *it, const struct question *question,
                            struct error *error) {
-    bool wants_token = it->listener >= 0;
-    json_t *apis = wants_token ? json_from_list(&it->apis) : json_array();
-    const struct broker_call call = {
-        .request = allocated(json_pack("{ss so so}", "ask", "register", "upstream",
-                                       json_from_text(upstream), "apis", apis)),
-        .descriptors = {it->listener, it->self},
-        .descriptor_count = wants_token ? 2 : 0,
+    const struct listeners *listeners = &question->listeners;
+    json_t *apis = listeners->count > 0 ? json_from_list(&it->apis) : json_array();
+    struct broker_call call = {
+        .request = allocated(json_pack("{ss so sb sb}", "ask", "register", "apis", apis, "proxy",
+                                       it->wants_proxy, "knows_ports", question->knows_ports)),
+        .descriptor_count = listeners->count,
         .patience_seconds = PATIENCE_SECONDS,
     };
-    add_label(call.request, "id", it->request->options.id);
-    add_label(call.request, "run", it->request->run_id);
+    memcpy(call.descriptors, listeners->descriptors, sizeof call.descriptors);
+    add_text(call.request, "upstream", question->upstream);
+    add_text(call.request, "id", it->request->options.id);
+    add_text(call.request, "run", it->request->run_id);
     return broker_call(&call, error);
 }
 
-static bool take_answer(const struct registration *it, const char *upstream, json_t *answer,
-                        struct brokered *brokered) {
+// Only the broker knows the local ports, and only this process can listen on them.
+static json_t *call_with_ports(const struct registration *it, struct question *question,
+                               struct error *error) {
+    json_auto_t *answer = call_broker(it, question, error);
+    const json_t *ports = json_object_get(answer, "ports");
+    if (json_array_size(ports) == 0 || question->listeners.count == 0)
+        return json_incref(answer);
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        listeners_add_local(&question->listeners,
+                            (unsigned)json_integer_value(json_array_get(ports, i)));
+    question->knows_ports = true;
+    return call_broker(it, question, error);
+}
+
+static char *format_url(const struct listeners *listeners) {
+    if (listeners->count == 0)
+        return text_copy("http://127.0.0.1:PORT");
+    return text_format("http://127.0.0.1:%u", listeners->port);
+}
+
+static bool take_upstream(struct registration *it, struct question *question, json_t *answer,
+                          struct brokered *brokered) {
+    struct listeners *listeners = &question->listeners;
     const char *api = "";
     const char *token = "";
     json_unpack(answer, "{ss s?s}", "api", &api, "token", &token);
@@ -101,31 +80,74 @@ static bool take_answer(const struct registration *it, const char *upstream, jso
     list_add(&brokered->apis, api);
     if (!list_has(&it->apis, api))
         return true;
-    brokered->upstream = upstream;
+    brokered->upstream = question->upstream;
     brokered->api = text_copy(api);
-    brokered->url = text_copy(it->url);
-    brokered->token = text_copy(it->listener < 0 ? "TOKEN" : token);
+    brokered->url = format_url(listeners);
+    brokered->token = text_copy(listeners->count == 0 ? "TOKEN" : token);
+    it->reservation = listeners->reservation;
+    listeners->reservation = -1;
     // Only a plain word is safe in the profile's values, which may be JSON.
     return name_is_harness(brokered->token);
 }
 
-static bool ask(const struct registration *it, const char *upstream, struct brokered *brokered,
-                struct error *error) {
-    json_t *answer = call_broker(it, upstream, error);
-    if (!answer)
+static bool take_proxy(const struct listeners *listeners, json_t *answer, struct proxy *proxy) {
+    const json_t *names = json_object_get(answer, "placeholders");
+    const char *bundle = "FILE";
+    const char *extra = "FILE";
+    if (!json_is_array(names))
         return false;
-    bool understood = take_answer(it, upstream, answer, brokered);
-    json_decref(answer);
-    if (!understood)
-        return error_set(error, ERROR_BROKER_UNAVAILABLE,
-                         "the broker's answer for %s is not one that this usher knows; install "
-                         "the same release of both",
-                         upstream);
+    if (listeners->count > 0 &&
+        json_unpack(answer, "{ss ss}", "bundle", &bundle, "extra", &extra) != 0)
+        return false;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (!name || !name_is_variable(name))
+            return false;
+        list_add(&proxy->placeholders, name);
+    }
+    proxy->url = format_url(listeners);
+    proxy->bundle = text_copy(bundle);
+    proxy->extra = text_copy(extra);
     return true;
 }
 
-static bool ask_for_chosen(const struct registration *it, const char *chosen,
-                           struct brokered *brokered, struct error *error) {
+static bool take_answer(struct registration *it, struct question *question, json_t *answer,
+                        struct brokered *brokered) {
+    if (it->wants_proxy && !take_proxy(&question->listeners, answer, &brokered->proxy))
+        return false;
+    it->wants_proxy = false;
+    return !question->upstream || take_upstream(it, question, answer, brokered);
+}
+
+static bool put_question(struct registration *it, struct question *question,
+                         struct brokered *brokered, struct error *error) {
+    bool wants_token = question->upstream && it->apis.count > 0;
+    bool holds = it->request->action == ACTION_RUN && (wants_token || it->wants_proxy);
+    // In a member's own network there is no other account to keep the port from.
+    bool reserves = it->request->isolation.network == NETWORK_HOST;
+    if (holds && !listeners_open(&question->listeners, reserves, error))
+        return false;
+    json_auto_t *answer = call_with_ports(it, question, error);
+    if (!answer)
+        return false;
+    if (!take_answer(it, question, answer, brokered))
+        return error_set(error, ERROR_BROKER_UNAVAILABLE,
+                         "the broker's answer for %s is not one that this usher knows; install "
+                         "the same release of both, and restart the broker",
+                         question->upstream ? question->upstream : "this run");
+    return true;
+}
+
+static bool ask(struct registration *it, const char *upstream, struct brokered *brokered,
+                struct error *error) {
+    struct question question = {.upstream = upstream, .listeners.reservation = -1};
+    bool is_answered = put_question(it, &question, brokered, error);
+    listeners_close(&question.listeners);
+    return is_answered;
+}
+
+static bool ask_for_chosen(struct registration *it, const char *chosen, struct brokered *brokered,
+                           struct error *error) {
     const struct request *request = it->request;
     if (!ask(it, chosen, brokered, error))
         return false;
@@ -140,8 +162,8 @@ static bool ask_for_chosen(const struct registration *it, const char *chosen,
 }
 
 // The policy's upstream comes first. Another can serve only a harness that it cannot.
-static bool ask_in_turn(const struct registration *it, const char *chosen,
-                        struct brokered *brokered, struct error *error) {
+static bool ask_in_turn(struct registration *it, const char *chosen, struct brokered *brokered,
+                        struct error *error) {
     const struct request *request = it->request;
     if (it->required && !ask(it, it->required, brokered, error))
         return false;
@@ -161,6 +183,13 @@ static const char *find_policys_word(const struct request *request) {
     return inherited && *inherited ? inherited : NULL;
 }
 
+// Under `listed` with no broker at all, nothing is listed, and localhost is the whole network.
+static bool wants_proxy(const struct request *request) {
+    if (request->isolation.network == NETWORK_LISTED)
+        return file_exists(PATH_BROKER_FOLDER) || file_exists(PATH_BROKER_CONFIG);
+    return request->isolation.network == NETWORK_OPEN;
+}
+
 bool registration_make(const struct request *request, const struct profile *profile,
                        struct brokered *brokered, int *reservation, struct error *error) {
     brokered->by_policy = find_policys_word(request);
@@ -170,24 +199,13 @@ bool registration_make(const struct request *request, const struct profile *prof
         chosen = profile->broker;
     struct registration it = {.request = request,
                               .required = is_exempt ? NULL : brokered->by_policy,
-                              .url = "http://127.0.0.1:PORT",
-                              .listener = -1,
-                              .reservation = -1,
-                              .self = -1};
-    *reservation = -1;
-    if (!chosen && !it.required)
-        return true;
+                              .wants_proxy = wants_proxy(request),
+                              .reservation = -1};
     profile_list_apis(profile, &it.apis);
-    bool wants_token = request->action == ACTION_RUN && it.apis.count > 0;
-    bool made = !wants_token || open_descriptors(&it, error);
-    if (made)
-        made = ask_in_turn(&it, chosen, brokered, error);
-    if (made && brokered->upstream)
-        *reservation = it.reservation;
-    else
-        cleanup_fd(&it.reservation);
-    cleanup_fd(&it.listener);
-    cleanup_fd(&it.self);
+    bool made = ask_in_turn(&it, chosen, brokered, error);
+    if (made && it.wants_proxy)
+        made = ask(&it, NULL, brokered, error);
+    *reservation = it.reservation;
     list_clear(&it.apis);
     return made;
 }

@@ -3,7 +3,8 @@
 #include "broker/back/transfer.h"
 #include "broker/front/front.h"
 #include "broker/log.h"
-#include "broker/model/model.h"
+#include "broker/proxy_grant.h"
+#include "broker/tunnel/relay.h"
 #include "broker/watch.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/process.h"
@@ -16,6 +17,8 @@
 enum {
     ROUND_MS = 50, // how often waiting requests and growing answers are looked at
     MOST_EXCHANGES = 1024,
+    MOST_KEPT_CONNECTIONS = 64,
+    RELAY_GRACE_MS = 1000, // after the run, for what its tools wrote last
     // How long it goes on after the run, for counts that have not come or rows that it cannot
     // write.
     AFTER_RUN_MS = 24 * 3600 * 1000,
@@ -28,6 +31,7 @@ struct back {
     struct watches watches;
     long long next_round_ms;
     long long deadline_ms;
+    long long relays_end_ms;
 };
 
 static int watch_signals(void) {
@@ -56,6 +60,8 @@ static void end_run(struct back *back, long long patience_ms) {
     back->next_round_ms = 0;
     if (run->control < 0)
         return;
+    back->relays_end_ms = process_clock_ms() + RELAY_GRACE_MS;
+    proxy_grant_release(run);
     end_front(run);
     close(run->control);
     run->control = -1;
@@ -70,7 +76,7 @@ static void keep_a_spare(struct back *back) {
             return;
     if (back->run->control < 0 || count >= MOST_EXCHANGES)
         return;
-    if (!exchange_offer(back->run, &model_handler))
+    if (!exchange_offer(back->run))
         end_run(back, AFTER_RUN_MS);
 }
 
@@ -101,8 +107,10 @@ static void take_events(struct back *back) {
     size_t index = watches_count(watches);
     for (const struct exchange *each = run->exchanges; each; each = each->next)
         watches_add(watches, each->channel, exchange_wanted_events(each));
+    relay_watch_all(run, watches);
     await_anything(back);
 
+    relay_advance_all(run, watches);
     for (struct exchange *each = run->exchanges; each; each = each->next, index++) {
         int events = watches_events(watches, index);
         if (events & ~POLLOUT)
@@ -113,6 +121,7 @@ static void take_events(struct back *back) {
     if (watches_events(watches, signals)) {
         back->signals = -1;
         end_run(back, AFTER_SIGNAL_MS);
+        relay_end_all(run, false);
     }
 }
 
@@ -154,6 +163,14 @@ static void tend_exchanges(const struct run *run, bool is_round) {
     }
 }
 
+// A local port is shared by the member's runs, so its client may be of one that still lives.
+static void end_relays_if_due(struct back *back) {
+    if (process_clock_ms() < back->relays_end_ms)
+        return;
+    relay_end_all(back->run, locks_is_present(back->run->uid));
+    back->relays_end_ms = process_clock_ms() + RELAY_GRACE_MS;
+}
+
 static void turn(struct back *back) {
     take_events(back);
     bool is_round = process_clock_ms() >= back->next_round_ms;
@@ -163,17 +180,23 @@ static void turn(struct back *back) {
     }
     transfer_advance(back->run);
     tend_exchanges(back->run, is_round);
+    end_relays_if_due(back);
     keep_a_spare(back);
 }
 
 void back_serve(struct run *run) {
-    struct back back = {.run = run, .signals = watch_signals(), .deadline_ms = LLONG_MAX};
+    struct back back = {.run = run,
+                        .signals = watch_signals(),
+                        .deadline_ms = LLONG_MAX,
+                        .relays_end_ms = LLONG_MAX};
     struct error error;
     run->transfers = allocated(curl_multi_init());
+    curl_multi_setopt(run->transfers, CURLMOPT_MAXCONNECTS, (long)MOST_KEPT_CONNECTIONS);
     keep_a_spare(&back);
-    if (!database_open(&run->ledger, &error)) // now, while the harness is still starting
+    if (run->api &&
+        !database_open(&run->ledger, &error)) // now, while the harness is still starting
         log_line("%s", error.message);
-    while (run->exchanges && process_clock_ms() < back.deadline_ms)
+    while (run->relays || (run->exchanges && process_clock_ms() < back.deadline_ms))
         turn(&back);
     if (run->exchanges)
         log_line("a request of %s keeps its last estimate, in place of its count", run->member);

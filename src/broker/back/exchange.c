@@ -1,6 +1,7 @@
 #include "broker/back/exchange.h"
 
 #include "broker/back/intake.h"
+#include "broker/back/transfer.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/descriptor.h"
 #include "lib/base/process.h"
@@ -14,7 +15,7 @@ enum {
     PACKETS_IN_TURN = 32, // so that one channel cannot keep the loop from the rest
 };
 
-bool exchange_offer(struct run *run, const struct handler *handler) {
+bool exchange_offer(struct run *run) {
     int ends[2];
     char byte = 0;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -29,7 +30,7 @@ bool exchange_offer(struct run *run, const struct handler *handler) {
     while (*last)
         last = &(*last)->next;
     *last = allocated(calloc(1, sizeof **last));
-    **last = (struct exchange){.run = run, .handler = handler, .channel = ends[0], .locks.fd = -1};
+    **last = (struct exchange){.run = run, .channel = ends[0], .locks.fd = -1};
     return true;
 }
 
@@ -66,6 +67,13 @@ void exchange_refuse(struct exchange *exchange, unsigned status, const char *for
     exchange->refusal_status = status;
 }
 
+void exchange_refuse_for(struct exchange *exchange, const struct error *error) {
+    bool is_barred = error->code == ERROR_BROKER_REFUSED || error->code == ERROR_NO_SUCH_MEMBER ||
+                     error->code == ERROR_ACCOUNT_SUSPENDED;
+    exchange_refuse(exchange, is_barred ? MHD_HTTP_FORBIDDEN : MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
+                    error->message);
+}
+
 void exchange_drop_client(struct exchange *exchange) {
     if (exchange->channel < 0)
         return;
@@ -85,8 +93,11 @@ static void slide_window(struct upload *upload) {
 
 static bool wants_packets(const struct exchange *exchange) {
     const struct upload *upload = &exchange->upload;
-    if (exchange->channel < 0 || exchange->refusal_status || exchange->stage > STAGE_FORWARDED)
+    if (exchange->channel < 0 || exchange->refusal_status)
         return false;
+    // A server may answer before it has the whole body, and the client is heard out all the same.
+    if (exchange->stage > STAGE_FORWARDED)
+        return exchange->handler->is_streamed;
     bool is_drained = upload->sent == upload->start + (long long)upload->window.size;
     return upload->window.size < WINDOW_SIZE || is_drained;
 }
@@ -101,18 +112,20 @@ void exchange_receive(struct exchange *exchange, bool has_hung_up) {
         slide_window(&exchange->upload);
         if (reception == RECEIVED_CLOSE || !intake_take(exchange, &packet))
             exchange_drop_client(exchange);
+        cleanup_fd(&packet.socket);
     }
     if (has_hung_up)
         exchange_drop_client(exchange);
-    if (before >= STAGE_WAITING)
+    if (before >= STAGE_WAITING && before != STAGE_HELD)
         return;
-    bool is_ready = exchange->stage == STAGE_WAITING && exchange->channel >= 0;
+    bool is_ready = exchange->stage >= STAGE_WAITING && exchange->channel >= 0;
     if (is_ready || exchange->refusal_status)
         exchange->handler->decide(exchange);
 }
 
 int exchange_wanted_events(const struct exchange *exchange) {
-    bool has_more = outbox_size(&exchange->outbox) > 0 || exchange->stage > STAGE_FORWARDED;
+    bool has_more = outbox_size(&exchange->outbox) > 0 || exchange->stage > STAGE_FORWARDED ||
+                    transfer_awaits_client(exchange->transfer);
     int events = wants_packets(exchange) ? POLLIN : 0;
     if (exchange->has_sent_head && !exchange->has_sent_all && has_more)
         events |= POLLOUT;

@@ -13,6 +13,7 @@ enum stage {
     STAGE_SPARE,     // its channel waits for a request
     STAGE_RECEIVING, // the head has come
     STAGE_WAITING,   // for the handler's decision
+    STAGE_HELD,      // the handler decides when it has seen more of the body
     STAGE_FORWARDED,
     STAGE_ENDED, // the answer came whole, or the request was refused
     STAGE_CUT,
@@ -21,9 +22,11 @@ enum stage {
 struct exchange;
 
 struct handler {
+    // Its bodies may have any size, so each side waits for the other.
+    bool is_streamed;
     // The head has come. This and the next may refuse.
     void (*open)(struct exchange *exchange);
-    void (*take_packet)(struct exchange *exchange, const struct packet *packet);
+    void (*take_packet)(struct exchange *exchange, struct packet *packet); // may be NULL
     // Forwards the request, or ends it with a refusal, or leaves it to be asked again.
     void (*decide)(struct exchange *exchange);
     // The answer, as it comes. Each gives false to cut it.
@@ -38,17 +41,17 @@ struct handler {
 
 // The body passes through a window, so its size does not matter.
 struct upload {
-    long long length;
-    long long start; // of the window, in the body
-    long long sent;  // to the server
+    long long length; // or LENGTH_UNKNOWN, until it has all come
+    long long start;  // of the window, in the body
+    long long sent;   // to the server
     struct buffer window;
 };
 
 struct exchange {
     struct exchange *next;
     struct run *run;
-    const struct handler *handler;
-    void *state; // the handler's
+    const struct handler *handler; // NULL while it is spare
+    void *state;                   // the handler's
     enum stage stage;
     long long stage_began_ms;
     long long ticket; // when it was ready to be judged, in nanoseconds: its place in any queue
@@ -75,7 +78,7 @@ struct exchange {
 };
 
 // Adds a spare one to the run's list, and sends its channel to the front.
-MUST_CHECK bool exchange_offer(struct run *run, const struct handler *handler);
+MUST_CHECK bool exchange_offer(struct run *run);
 
 // Takes it off the list, and frees it. It must have no transfer.
 void exchange_delete(struct exchange *exchange);
@@ -85,6 +88,9 @@ void exchange_enter(struct exchange *exchange, enum stage stage);
 // The first refusal stands.
 PRINTF_LIKE(3)
 void exchange_refuse(struct exchange *exchange, unsigned status, const char *form, ...);
+
+// With 403 if the member may not, and with 503 if the broker is at fault.
+void exchange_refuse_for(struct exchange *exchange, const struct error *error);
 
 // The events on its channel that it can use now.
 int exchange_wanted_events(const struct exchange *exchange);

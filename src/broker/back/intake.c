@@ -1,5 +1,8 @@
 #include "broker/back/intake.h"
 
+#include "broker/model/model.h"
+#include "broker/service/service.h"
+#include "broker/tunnel/tunnel.h"
 #include "lib/base/text.h"
 
 #include <time.h>
@@ -11,15 +14,29 @@ static void take_slot(struct exchange *exchange) {
         exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "the broker cannot open its locks: %m; ask an admin to restart it");
     else if (!locks_take_slot(&exchange->locks, SLOT_REQUEST, exchange->run->uid, REQUEST_SLOTS))
-        exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
-                        "%s has %d requests or MiB on their way; try again when some have ended",
-                        exchange->run->member, REQUEST_SLOTS);
+        exchange_refuse(
+            exchange, MHD_HTTP_TOO_MANY_REQUESTS,
+            "%s has %d requests, tunnels or MiB on their way; try again when some have ended",
+            exchange->run->member, REQUEST_SLOTS);
+}
+
+// NULL for a model call of a run that has no upstream.
+static const struct handler *find_handler(const struct run *run, const char *method,
+                                          const char *target) {
+    if (text_is(method, MHD_HTTP_METHOD_CONNECT))
+        return &tunnel_handler;
+    if (channel_is_url(target))
+        return &service_handler;
+    return run->api ? &model_handler : NULL;
 }
 
 static bool take_head(struct exchange *exchange, const struct packet *packet) {
     AUTO_LIST struct list words = {0};
     channel_read_words(packet, &words);
     if (words.count < 2 || words.count % 2 != 0)
+        return false;
+    exchange->handler = find_handler(exchange->run, words.items[0], words.items[1]);
+    if (!exchange->handler)
         return false;
     exchange->method = text_copy(words.items[0]);
     exchange->target = text_copy(words.items[1]);
@@ -45,7 +62,7 @@ static bool take_length(struct exchange *exchange, const struct packet *packet) 
     if (packet->size != sizeof length)
         return false;
     memcpy(&length, packet->data, sizeof length);
-    if (length < 0)
+    if (length < (exchange->handler->is_streamed ? LENGTH_UNKNOWN : 0))
         return false;
     exchange->upload.length = length;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -56,24 +73,38 @@ static bool take_length(struct exchange *exchange, const struct packet *packet) 
 
 static bool take_body(struct upload *upload, const struct packet *packet) {
     long long received = upload->start + (long long)upload->window.size;
-    if ((long long)packet->size > upload->length - received)
+    bool has_length = upload->length != LENGTH_UNKNOWN;
+    if (packet->type == PACKET_END && !has_length)
+        upload->length = received;
+    if (packet->type == PACKET_END)
+        return upload->length == received;
+    if (packet->type != PACKET_BODY)
+        return false;
+    if (has_length && (long long)packet->size > upload->length - received)
         return false;
     buffer_add(&upload->window, packet->data, packet->size);
     return true;
 }
 
-bool intake_take(struct exchange *exchange, const struct packet *packet) {
+static bool pass_to_handler(struct exchange *exchange, struct packet *packet) {
+    if (exchange->handler->take_packet)
+        exchange->handler->take_packet(exchange, packet);
+    return true;
+}
+
+bool intake_take(struct exchange *exchange, struct packet *packet) {
     if (exchange->stage == STAGE_SPARE)
         return packet->type == PACKET_HEAD && take_head(exchange, packet);
+    if (exchange->stage > STAGE_FORWARDED)
+        return pass_to_handler(exchange, packet);
     if (exchange->stage != STAGE_RECEIVING)
-        return packet->type == PACKET_BODY && take_body(&exchange->upload, packet);
+        return take_body(&exchange->upload, packet);
     if (packet->type == PACKET_REFUSAL)
         return take_refusal(exchange, packet);
     if (packet->type == PACKET_BEGIN)
         return take_length(exchange, packet);
-    if (packet->type == PACKET_ROOM)
-        take_slot(exchange);
-    else
-        exchange->handler->take_packet(exchange, packet);
+    if (packet->type != PACKET_ROOM)
+        return pass_to_handler(exchange, packet);
+    take_slot(exchange);
     return true;
 }

@@ -4,4 +4,4 @@
 #include "broker/back/exchange.h"
 
 // False for a packet that no sound front sends at this stage.
-MUST_CHECK bool intake_take(struct exchange *exchange, const struct packet *packet);
+MUST_CHECK bool intake_take(struct exchange *exchange, struct packet *packet);

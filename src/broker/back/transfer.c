@@ -2,19 +2,24 @@
 
 #include "broker/access.h"
 #include "broker/back/loopback.h"
+#include "broker/header_list.h"
 #include "broker/log.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 
+#include <fcntl.h>
 #include <nettle/base64.h>
 #include <sys/param.h>
 
 #define CONNECT_SECONDS 30L
 #define SILENT_SECONDS 900L // an answer that is not streamed can take ten minutes to begin
 
-// The server is never made to wait for a slow client, which would keep the request's hold on the
+// A provider is never made to wait for a slow client, which would keep the request's hold on the
 // budgets from other runs. A client that falls this far behind loses the rest.
 #define LARGEST_BACKLOG ((size_t)64 * 1024 * 1024)
+#define STREAMED_BACKLOG ((size_t)256 * 1024) // any other server waits from here on
+
+#define STEPS_IN_TURN 16 // each may bring as little as one record of TLS
 
 struct transfer {
     CURL *curl;
@@ -22,8 +27,13 @@ struct transfer {
     char *name, *url_owner;
     struct list members;
     bool lacks_ca_bundle;
-    bool is_paused; // for more of the body
+    struct dial *dial;
+    int *socket;        // NULL unless it only connects
+    bool awaits_body;   // libcurl is paused, for more from the client
+    bool awaits_client; // the same, until the client has taken more
 };
+
+static bool has_flowed; // in this step, for a streamed answer
 
 static void end(struct exchange *exchange, enum stage stage) {
     struct transfer *transfer = exchange->transfer;
@@ -52,7 +62,7 @@ static size_t give_body(char *out, size_t one, size_t room, void *context) {
     if (upload->sent == upload->length)
         return 0;
     if (offset >= upload->window.size) {
-        exchange->transfer->is_paused = true;
+        exchange->transfer->awaits_body = true;
         return CURL_READFUNC_PAUSE;
     }
     size_t size = MIN(room, upload->window.size - offset);
@@ -74,8 +84,7 @@ static void keep_header(struct exchange *exchange, char *line) {
     const char *name = strsep(&value, ":");
     if (!value)
         return;
-    list_add(&exchange->answer_headers, name);
-    list_add(&exchange->answer_headers, value + strspn(value, " \t"));
+    header_add(&exchange->answer_headers, name, value + strspn(value, " \t"));
 }
 
 static bool end_head(struct exchange *exchange) {
@@ -89,6 +98,15 @@ static bool end_head(struct exchange *exchange) {
     return exchange->handler->take_head(exchange);
 }
 
+// Before any header is read, since libcurl then sets its decoders up.
+static void choose_decoding(const struct exchange *exchange) {
+    CURL *curl = exchange->transfer->curl;
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    bool must_mask = exchange->outbox.secrets.count > 0 && transfer_is_error(status);
+    curl_easy_setopt(curl, CURLOPT_HTTP_CONTENT_DECODING, (long)must_mask);
+}
+
 static size_t take_header(const char *bytes, size_t one, size_t size, void *context) {
     struct exchange *exchange = context;
     AUTO_FREE char *line = allocated(strndup(bytes, size));
@@ -98,6 +116,8 @@ static size_t take_header(const char *bytes, size_t one, size_t size, void *cont
     line[strcspn(line, "\r\n")] = '\0';
     if (!*line)
         return end_head(exchange) ? size : 0;
+    if (exchange->handler->is_streamed && text_starts(line, "HTTP/"))
+        choose_decoding(exchange);
     outbox_mask(&exchange->outbox, line, strlen(line));
     keep_header(exchange, line);
     return size;
@@ -105,14 +125,22 @@ static size_t take_header(const char *bytes, size_t one, size_t size, void *cont
 
 static size_t take_bytes(const char *bytes, size_t one, size_t size, void *context) {
     struct exchange *exchange = context;
+    bool is_streamed = exchange->handler->is_streamed;
     (void)one;
+    if (is_streamed && outbox_size(&exchange->outbox) >= STREAMED_BACKLOG) {
+        exchange->transfer->awaits_client = true;
+        return CURL_WRITEFUNC_PAUSE;
+    }
     if (!exchange->handler->take_bytes(exchange, bytes, size))
         return 0;
     if (outbox_size(&exchange->outbox) > LARGEST_BACKLOG)
         exchange_drop_client(exchange);
     if (exchange->channel >= 0)
         outbox_add(&exchange->outbox, bytes, size);
-    exchange_send(exchange);
+    if (is_streamed)
+        has_flowed = true; // it is sent after the turn, in fewer packets
+    else
+        exchange_send(exchange);
     return size;
 }
 
@@ -141,7 +169,9 @@ static void add_line(struct transfer *transfer, const char *line) {
 }
 
 static void add_header(struct transfer *transfer, const char *name, const char *value) {
-    AUTO_FREE char *line = text_format("%s: %s", name, value);
+    // After a colon alone, libcurl leaves the header out.
+    bool is_empty = !value[strspn(value, " \t")];
+    AUTO_FREE char *line = is_empty ? text_format("%s;", name) : text_format("%s: %s", name, value);
     add_line(transfer, line);
 }
 
@@ -165,20 +195,34 @@ static void add_credential(struct exchange *exchange, const struct auth *auth, c
     list_add(&exchange->outbox.secrets, key);
 }
 
+static void set_method(const struct exchange *exchange) {
+    static char *const bodied[] = {"PATCH", "POST", "PUT"};
+    CURL *curl = exchange->transfer->curl;
+    bool has_body = exchange->upload.length != 0;
+    for (size_t i = 0; i < COUNT(bodied); i++)
+        if (text_is(exchange->method, bodied[i]))
+            has_body = true;
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
+    if (text_is(exchange->method, MHD_HTTP_METHOD_HEAD)) {
+        curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    } else if (has_body) {
+        curl_easy_setopt(curl, CURLOPT_POST, 1L);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->upload.length);
+    }
+}
+
 static void set_request(struct exchange *exchange, const struct destination *destination) {
     struct transfer *transfer = exchange->transfer;
     const struct list *headers = destination->headers;
     for (size_t i = 0; i < headers->count; i += 2)
         add_header(transfer, headers->items[i], headers->items[i + 1]);
-    add_credential(exchange, destination->auth, destination->key);
-    add_line(transfer, "Expect:"); // or libcurl waits a round trip before a large body
+    if (destination->key)
+        add_credential(exchange, destination->auth, destination->key);
+    if (!header_find(headers, MHD_HTTP_HEADER_CONTENT_TYPE))
+        add_line(transfer, "Content-Type:"); // or libcurl calls it a form
+    add_line(transfer, "Expect:");           // or libcurl waits a round trip before a large body
     curl_easy_setopt(transfer->curl, CURLOPT_HTTPHEADER, transfer->headers);
-    curl_easy_setopt(transfer->curl, CURLOPT_CUSTOMREQUEST, exchange->method);
-    if (text_is(exchange->method, MHD_HTTP_METHOD_GET))
-        return;
-    curl_easy_setopt(transfer->curl, CURLOPT_POST, 1L);
-    curl_easy_setopt(transfer->curl, CURLOPT_POSTFIELDSIZE_LARGE,
-                     (curl_off_t)exchange->upload.length);
+    set_method(exchange);
 }
 
 static void set_manners(CURL *curl, struct exchange *exchange) {
@@ -199,6 +243,9 @@ static void set_manners(CURL *curl, struct exchange *exchange) {
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); // it has been judged as it is
+    if (exchange->handler->is_streamed)             // a stream of events may be silent for days
+        return;
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, SILENT_SECONDS);
 }
@@ -242,9 +289,20 @@ static bool repeat_with_ca_bundle(struct exchange *exchange) {
     return curl_multi_add_handle(exchange->run->transfers, curl) == CURLM_OK;
 }
 
+// The copy keeps the connection open when libcurl closes its own.
+static bool keep_socket(const struct transfer *transfer) {
+    curl_socket_t socket = CURL_SOCKET_BAD;
+    if (!transfer->socket)
+        return false;
+    curl_easy_getinfo(transfer->curl, CURLINFO_ACTIVESOCKET, &socket);
+    if (socket != CURL_SOCKET_BAD)
+        *transfer->socket = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    return *transfer->socket >= 0;
+}
+
 static void take_result(struct exchange *exchange, CURLcode result) {
     const struct transfer *transfer = exchange->transfer;
-    if (result == CURLE_OK && exchange->status) {
+    if (result == CURLE_OK && (exchange->status || keep_socket(transfer))) {
         outbox_finish(&exchange->outbox);
         end(exchange, STAGE_ENDED);
         return;
@@ -252,7 +310,10 @@ static void take_result(struct exchange *exchange, CURLcode result) {
     bool may_verify = result == CURLE_PEER_FAILED_VERIFICATION && transfer->lacks_ca_bundle;
     if (may_verify && repeat_with_ca_bundle(exchange))
         return;
-    if (!exchange->refusal_status)
+    if (transfer->dial && dial_was_refused(transfer->dial))
+        exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "%s", transfer->dial->refusal.message);
+    // A host that the member chose has its row of traffic, and must not fill the log.
+    if (!exchange->refusal_status && !transfer->dial)
         log_line("a request of %s to %s failed: %s", exchange->run->member, transfer->name,
                  curl_easy_strerror(result));
     if (!exchange->status || exchange->holds_answer)
@@ -265,33 +326,68 @@ static void take_result(struct exchange *exchange, CURLcode result) {
 static bool set_destination(struct exchange *exchange, const struct destination *destination) {
     if (curl_easy_setopt(exchange->transfer->curl, CURLOPT_URL, destination->url) != CURLE_OK)
         return false;
-    if (text_starts(destination->url, "http:"))
-        return guard_plain_request(exchange, destination);
-    return set_authorities(exchange, destination->ca_file);
+    if (destination->dial && !dial_set_up(destination->dial, exchange->transfer->curl))
+        return false;
+    if (!text_starts(destination->url, "http:"))
+        return set_authorities(exchange, destination->ca_file);
+    return destination->dial ? !destination->key : guard_plain_request(exchange, destination);
 }
 
-void transfer_start(struct exchange *exchange, const struct destination *destination) {
+static struct transfer *prepare(struct exchange *exchange, const struct destination *destination) {
     struct transfer *transfer = allocated(calloc(1, sizeof *transfer));
     transfer->curl = allocated(curl_easy_init());
     transfer->name = text_copy(destination->name);
+    transfer->dial = destination->dial;
     exchange->transfer = transfer;
     exchange_enter(exchange, STAGE_FORWARDED);
     set_manners(transfer->curl, exchange);
-    set_request(exchange, destination);
+    return transfer;
+}
+
+static void launch(struct exchange *exchange, const struct destination *destination) {
+    const struct transfer *transfer = exchange->transfer;
     if (!set_destination(exchange, destination))
         take_result(exchange, CURLE_FAILED_INIT);
     else if (curl_multi_add_handle(exchange->run->transfers, transfer->curl) != CURLM_OK)
         take_result(exchange, CURLE_OUT_OF_MEMORY);
 }
 
-static void resume_upload(struct exchange *exchange) {
-    const struct upload *upload = &exchange->upload;
-    if (!exchange->transfer || !exchange->transfer->is_paused)
+void transfer_start(struct exchange *exchange, const struct destination *destination) {
+    prepare(exchange, destination);
+    set_request(exchange, destination);
+    launch(exchange, destination);
+}
+
+void transfer_connect(struct exchange *exchange, struct dial *dial, int *socket) {
+    AUTO_FREE char *url = host_format_url(&dial->host, true, "/");
+    const struct destination destination = {.name = dial->host.name, .url = url, .dial = dial};
+    struct transfer *transfer = prepare(exchange, &destination);
+    transfer->socket = socket;
+    curl_easy_setopt(transfer->curl, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(transfer->curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    // The socket alone is kept, so libcurl could not go on speaking TLS to the proxy.
+    if (strncasecmp(dial_find_proxy(dial), "https:", strlen("https:")) == 0) {
+        exchange_refuse(exchange, MHD_HTTP_BAD_GATEWAY,
+                        "the broker has no tunnels through a proxy that speaks https; ask an admin "
+                        "to give it the proxy's http address");
+        transfer_cut(exchange);
         return;
-    if (upload->sent < upload->start + (long long)upload->window.size) {
-        exchange->transfer->is_paused = false;
-        curl_easy_pause(exchange->transfer->curl, CURLPAUSE_CONT);
-    } else if (exchange->channel < 0) {
+    }
+    launch(exchange, &destination);
+}
+
+static void resume(struct exchange *exchange) {
+    struct transfer *transfer = exchange->transfer;
+    const struct upload *upload = &exchange->upload;
+    bool has_body = upload->sent < upload->start + (long long)upload->window.size ||
+                    upload->sent == upload->length;
+    bool may_send = transfer->awaits_body && has_body;
+    bool may_take = transfer->awaits_client && outbox_size(&exchange->outbox) == 0;
+    if (may_send || may_take) {
+        transfer->awaits_body = transfer->awaits_client = false; // a callback may pause it again
+        if (curl_easy_pause(transfer->curl, CURLPAUSE_CONT) != CURLE_OK)
+            transfer_cut(exchange);
+    } else if (transfer->awaits_body && exchange->channel < 0) {
         transfer_cut(exchange); // the rest will never come
     }
 }
@@ -299,12 +395,24 @@ static void resume_upload(struct exchange *exchange) {
 void transfer_advance(struct run *run) {
     const CURLMsg *news;
     int count;
-    for (struct exchange *each = run->exchanges; each; each = each->next)
-        resume_upload(each);
-    curl_multi_perform(run->transfers, &count);
+    for (struct exchange *each = run->exchanges; each; each = each->next) {
+        if (each->transfer && each->transfer->awaits_client)
+            exchange_send(each);
+        if (each->transfer)
+            resume(each);
+    }
+    has_flowed = true;
+    for (int i = 0; i < STEPS_IN_TURN && has_flowed; i++) {
+        has_flowed = false;
+        curl_multi_perform(run->transfers, &count);
+    }
     while ((news = curl_multi_info_read(run->transfers, &count))) {
         char *exchange = NULL;
         curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &exchange);
         take_result((struct exchange *)exchange, news->data.result);
     }
+}
+
+bool transfer_awaits_client(const struct transfer *transfer) {
+    return transfer && transfer->awaits_client;
 }

@@ -1,6 +1,7 @@
 #include "broker/front/reply.h"
 
 #include "broker/channel.h"
+#include "broker/header_list.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 #include "lib/output/json.h"
@@ -13,19 +14,47 @@ bool reply_has_room(const struct request *request) {
     return request->reply == REPLY_OPEN && request->answer.size < PACKET_LARGEST;
 }
 
-void reply_refuse(struct request *request, unsigned status, const char *message) {
+static void refuse_as_api(struct request *request, unsigned status, const char *text) {
     bool may_pass =
         status == MHD_HTTP_TOO_MANY_REQUESTS || status >= MHD_HTTP_INTERNAL_SERVER_ERROR;
-    char *const headers[] = {MHD_HTTP_HEADER_CONTENT_TYPE, "application/json", "x-should-retry",
-                             may_pass ? "true" : "false", NULL};
-    AUTO_FREE char *text = text_format("usher: %s", message);
     AUTO_FREE char *body =
         json_to_line(request->front->api->error_body(status, json_from_text(text)));
+    header_add(&request->answer_headers, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    header_add(&request->answer_headers, "x-should-retry", may_pass ? "true" : "false");
+    buffer_add(&request->answer, body, strlen(body));
+}
+
+// git shows plain text. npm shows the "error" of JSON, and gh its "message".
+static void refuse_as_proxy(struct request *request, const char *text) {
+    bool wants_json = strstr(request_header(request, MHD_HTTP_HEADER_ACCEPT), "json") ||
+                      strstr(request_header(request, MHD_HTTP_HEADER_USER_AGENT), "npm/");
+    AUTO_FREE char *body = NULL;
+    if (wants_json)
+        body = json_to_line(
+            json_pack("{so so}", "error", json_from_text(text), "message", json_from_text(text)));
+    else
+        body = text_format("%s\n", text);
+    header_add(&request->answer_headers, MHD_HTTP_HEADER_CONTENT_TYPE,
+               wants_json ? "application/json" : "text/plain; charset=utf-8");
+    buffer_add(&request->answer, body, strlen(body));
+}
+
+void reply_refuse(struct request *request, unsigned status, const char *message) {
+    AUTO_FREE char *text = text_format("usher: %s", message);
+    if (request->is_proxied)
+        refuse_as_proxy(request, text);
+    else
+        refuse_as_api(request, status, text);
     request_discard_body(request);
     request->status = status;
-    list_add_all(&request->answer_headers, headers);
-    buffer_add(&request->answer, body, strlen(body));
     request->reply = REPLY_WHOLE;
+}
+
+// A server that has refused takes no more of the body, and the client is still to be heard out.
+static void take_head(struct request *request, const struct packet *packet) {
+    request->status = channel_read_status(packet, &request->answer_headers);
+    if (request->is_proxied && request->status >= MHD_HTTP_MULTIPLE_CHOICES)
+        request_discard_body(request);
 }
 
 static void take_refusal(struct request *request, const struct packet *packet) {
@@ -36,7 +65,7 @@ static void take_refusal(struct request *request, const struct packet *packet) {
 
 static void take_packet(struct request *request, const struct packet *packet) {
     if (packet->type == PACKET_HEAD)
-        request->status = channel_read_status(packet, &request->answer_headers);
+        take_head(request, packet);
     else if (packet->type == PACKET_BODY)
         buffer_add(&request->answer, packet->data, packet->size);
     else if (packet->type == PACKET_REFUSAL)
@@ -59,11 +88,6 @@ void reply_receive(struct request *request) {
     }
 }
 
-static void suspend(struct request *request) {
-    MHD_suspend_connection(request->connection);
-    request->is_suspended = true;
-}
-
 static ssize_t give_bytes(void *context, uint64_t position, char *out, size_t room) {
     struct request *request = context;
     struct buffer *answer = &request->answer;
@@ -74,7 +98,7 @@ static ssize_t give_bytes(void *context, uint64_t position, char *out, size_t ro
     if (size == 0 && request->reply == REPLY_CUT)
         return MHD_CONTENT_READER_END_WITH_ERROR;
     if (size == 0) {
-        suspend(request);
+        request_suspend(request);
         return 0;
     }
     memcpy(out, answer->data + request->given, size);
@@ -84,13 +108,23 @@ static ssize_t give_bytes(void *context, uint64_t position, char *out, size_t ro
     return (ssize_t)size;
 }
 
+static uint64_t find_size(const struct request *request) {
+    const char *stated = header_find(&request->answer_headers, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    if (stated)
+        return strtoull(stated, NULL, 10);
+    if (request->reply != REPLY_WHOLE || request->is_head)
+        return MHD_SIZE_UNKNOWN;
+    return request->answer.size;
+}
+
 static enum MHD_Result queue_answer(struct request *request) {
     const struct list *headers = &request->answer_headers;
-    uint64_t size = request->reply == REPLY_WHOLE ? request->answer.size : MHD_SIZE_UNKNOWN;
+    uint64_t size = find_size(request);
     struct MHD_Response *response =
         allocated(MHD_create_response_from_callback(size, BLOCK_SIZE, give_bytes, request, NULL));
     for (size_t i = 0; i + 1 < headers->count; i += 2)
-        MHD_add_response_header(response, headers->items[i], headers->items[i + 1]);
+        if (strcasecmp(headers->items[i], MHD_HTTP_HEADER_CONTENT_LENGTH) != 0)
+            MHD_add_response_header(response, headers->items[i], headers->items[i + 1]);
     enum MHD_Result result = MHD_queue_response(request->connection, request->status, response);
     MHD_destroy_response(response);
     return result;
@@ -101,6 +135,6 @@ enum MHD_Result reply_send(struct request *request) {
         return queue_answer(request);
     if (request->reply == REPLY_CUT)
         return MHD_NO;
-    suspend(request);
+    request_suspend(request);
     return MHD_YES;
 }

@@ -9,7 +9,7 @@ bool reply_has_room(const struct request *request);
 // Takes what the back has sent.
 void reply_receive(struct request *request);
 
-// Makes the answer an error in the API's own shape.
+// Makes the answer an error, in the shape that the client shows.
 void reply_refuse(struct request *request, unsigned status, const char *message);
 
 // Queues the answer. If there is none yet, suspends the connection.

@@ -2,12 +2,12 @@
 
 #include "broker/api/parse.h"
 #include "broker/channel.h"
+#include "broker/front/inside.h"
+#include "broker/front/proxied.h"
 #include "broker/front/reply.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/descriptor.h"
 #include "lib/base/text.h"
 
-#include <poll.h>
 #include <sys/param.h>
 
 #define MIB ((size_t)1024 * 1024)
@@ -16,11 +16,10 @@
 #define BEARER "Bearer "
 
 enum {
-    MOST_CONNECTIONS = 256,
-    IDLE_SECONDS = 300,
+    TLS_CONNECTION_MEMORY = 128 * 1024, // half of it is for a body on its way in
 };
 
-static const char *header(const struct request *request, const char *name) {
+const char *request_header(const struct request *request, const char *name) {
     const char *value = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
     return value ? value : "";
 }
@@ -39,26 +38,14 @@ static bool is_token(const struct front *front, const char *text) {
 // The last is the only header that codex's built-in provider takes from the environment.
 static bool has_token(const struct request *request) {
     static const char *const names[] = {"x-api-key", "x-goog-api-key", "openai-project"};
-    const char *authorization = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     bool is_bearer = strncasecmp(authorization, BEARER, strlen(BEARER)) == 0;
     if (is_bearer && is_token(request->front, authorization + strlen(BEARER)))
         return true;
     for (size_t i = 0; i < COUNT(names); i++)
-        if (is_token(request->front, header(request, names[i])))
+        if (is_token(request->front, request_header(request, names[i])))
             return true;
     return false;
-}
-
-// The back sends the next one as soon as this has been used, so there is seldom a wait.
-static int take_channel(const struct front *front) {
-    struct pollfd control = {.fd = front->control, .events = POLLIN};
-    char byte;
-    int channel = -1;
-    poll(&control, 1, -1);
-    descriptor_receive(front->control, &byte, sizeof byte, &channel);
-    if (channel < 0)
-        _exit(EXIT_SUCCESS); // the run is over
-    return channel;
 }
 
 static enum MHD_Result add_header(void *words, enum MHD_ValueKind kind, const char *name,
@@ -69,11 +56,19 @@ static enum MHD_Result add_header(void *words, enum MHD_ValueKind kind, const ch
     return MHD_YES;
 }
 
-static void take_head(struct request *request, const char *method) {
+bool request_send_head(struct request *request, const char *method, const char *target) {
     AUTO_LIST struct list words = {0};
+    list_add(&words, method);
+    list_add(&words, target);
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, add_header, &words);
+    request->channel = front_take_channel(request->front);
+    return channel_send_words(request->channel, PACKET_HEAD, &words);
+}
+
+static void take_head(struct request *request, const char *method) {
     request->has_head = true;
     // On this status, and no other, codex turns to plain HTTP at once.
-    if (strcasecmp(header(request, MHD_HTTP_HEADER_UPGRADE), "websocket") == 0) {
+    if (strcasecmp(request_header(request, MHD_HTTP_HEADER_UPGRADE), "websocket") == 0) {
         reply_refuse(request, MHD_HTTP_UPGRADE_REQUIRED, "the broker has no WebSockets; use HTTP");
         return;
     }
@@ -84,11 +79,7 @@ static void take_head(struct request *request, const char *method) {
         return;
     }
     request->route = call_route(request->front->api, method, request->target, &request->call);
-    request->channel = take_channel(request->front);
-    list_add(&words, method);
-    list_add(&words, request->target);
-    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, add_header, &words);
-    channel_send_words(request->channel, PACKET_HEAD, &words);
+    request_send_head(request, method, request->target);
 }
 
 void request_discard_body(struct request *request) {
@@ -116,20 +107,31 @@ static void take_body(struct request *request, const char *bytes, size_t size) {
     buffer_add(&request->body, bytes, size);
 }
 
-void request_upload(struct request *request) {
-    struct buffer *body = &request->body;
-    while (request->is_uploading && request->uploaded < body->size) {
+// Gives whether the back is still to get something, once its channel has room.
+static bool send_body(struct request *request) {
+    const struct buffer *body = &request->body;
+    while (request->uploaded < body->size) {
         size_t size = MIN(body->size - request->uploaded, PACKET_LARGEST);
-        if (channel_send(request->channel, PACKET_BODY, body->data + request->uploaded, size))
-            request->uploaded += size;
-        else if (errno == EAGAIN)
-            return;
-        else
-            break;
+        if (!channel_send(request->channel, PACKET_BODY, body->data + request->uploaded, size))
+            return errno == EAGAIN;
+        request->uploaded += size;
     }
-    if (request->is_uploading)
-        buffer_clear(body);
+    if (request->is_proxied && request->has_body)
+        return !channel_send(request->channel, PACKET_END, NULL, 0) && errno == EAGAIN;
+    return false;
+}
+
+void request_upload(struct request *request) {
+    if (!request->is_uploading || send_body(request))
+        return;
     request->is_uploading = false;
+    request->uploaded = 0;
+    if (request->has_body) {
+        buffer_clear(&request->body);
+        return;
+    }
+    request->body.size = 0;
+    request_wake(request);
 }
 
 static bool send_call(struct request *request, json_t *body) {
@@ -156,7 +158,7 @@ static void end_body(struct request *request) {
 }
 
 static enum MHD_Result begin_request(struct request *request, const char *method) {
-    const char *length = header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     take_head(request, method);
     if (strtoull(length, NULL, 10) <= LARGEST_BODY)
         return MHD_YES;
@@ -173,6 +175,10 @@ static enum MHD_Result on_request(void *front, struct MHD_Connection *connection
     (void)front, (void)connection, (void)path, (void)version;
     if (!request)
         return MHD_NO;
+    if (!request->has_head)
+        request->is_proxied = proxied_claims(request);
+    if (request->is_proxied)
+        return proxied_serve(request, method, bytes, size);
     if (!request->has_head)
         return begin_request(request, method);
     if (request->received + *size > LARGEST_BODY) {
@@ -221,14 +227,24 @@ static void on_end(void *front, struct MHD_Connection *connection, void **contex
     *context = NULL;
 }
 
-struct MHD_Daemon *request_start_server(struct front *front) {
-    const unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
+struct MHD_Daemon *request_start_server(struct front *front, bool has_tls) {
+    unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
+    struct MHD_OptionItem for_tls[] = {
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, inside_on_handshake},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, TLS_CONNECTION_MEMORY, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    struct MHD_OptionItem none = {MHD_OPTION_END, 0, NULL};
+    if (has_tls)
+        flags |= MHD_USE_TLS;
     // clang-format off
     return MHD_start_daemon(flags, 0, NULL, NULL, on_request, front,
                             MHD_OPTION_URI_LOG_CALLBACK, on_target, front,
                             MHD_OPTION_NOTIFY_COMPLETED, on_end, front,
-                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-                            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+                            MHD_OPTION_NOTIFY_CONNECTION, inside_on_connection, front,
+                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)FRONT_MOST_CONNECTIONS,
+                            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)FRONT_IDLE_SECONDS,
+                            MHD_OPTION_ARRAY, has_tls ? for_tls : &none,
                             MHD_OPTION_END);
     // clang-format on
 }
@@ -244,6 +260,12 @@ void request_drop(struct request *request) {
     request_discard_body(request);
     request->reply = REPLY_CUT;
     request_wake(request);
+}
+
+void request_suspend(struct request *request) {
+    if (!request->is_suspended)
+        MHD_suspend_connection(request->connection);
+    request->is_suspended = true;
 }
 
 void request_wake(struct request *request) {

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,6 +14,8 @@
 
 #define ARG_IS(index, value)                                                                       \
     { index, SCMP_CMP_EQ, value, 0 }
+#define ARG_HAS(index, bits)                                                                       \
+    { index, SCMP_CMP_MASKED_EQ, bits, bits }
 #define ARG_LACKS(index, bits)                                                                     \
     { index, SCMP_CMP_MASKED_EQ, bits, 0 }
 
@@ -31,24 +34,26 @@ static const int free_calls[] = {
     SCMP_SYS(recv),          SCMP_SYS(recvfrom),
     SCMP_SYS(recvmsg),       SCMP_SYS(restart_syscall),
     SCMP_SYS(rt_sigreturn),  SCMP_SYS(send),
-    SCMP_SYS(setsockopt),    SCMP_SYS(shutdown),
-    SCMP_SYS(sigaltstack),   SCMP_SYS(write),
+    SCMP_SYS(shutdown),      SCMP_SYS(sigaltstack),
+    SCMP_SYS(write),
 };
 
 static const struct {
     int call;
-    struct scmp_arg_cmp condition;
+    struct scmp_arg_cmp conditions[2]; // the second may be left out
 } limited_calls[] = {
-    {SCMP_SYS(mmap), ARG_LACKS(2, PROT_EXEC)},
-    {SCMP_SYS(mmap2), ARG_LACKS(2, PROT_EXEC)},
+    {SCMP_SYS(mmap), {ARG_LACKS(2, PROT_EXEC)}},
+    {SCMP_SYS(mmap2), {ARG_LACKS(2, PROT_EXEC)}},
     // With this flag, a send connects a socket that has been shut down.
-    {SCMP_SYS(sendmsg), ARG_LACKS(2, MSG_FASTOPEN)},
-    {SCMP_SYS(sendto), ARG_LACKS(3, MSG_FASTOPEN)},
+    {SCMP_SYS(sendmsg), {ARG_LACKS(2, MSG_FASTOPEN)}},
+    {SCMP_SYS(sendto), {ARG_LACKS(3, MSG_FASTOPEN)}},
     // Other commands could lock a file, or have signals sent.
-    {SCMP_SYS(fcntl), ARG_IS(1, F_GETFD)},
-    {SCMP_SYS(fcntl), ARG_IS(1, F_SETFD)},
-    {SCMP_SYS(fcntl), ARG_IS(1, F_GETFL)},
-    {SCMP_SYS(fcntl), ARG_IS(1, F_SETFL)},
+    {SCMP_SYS(fcntl), {ARG_IS(1, F_GETFD)}},
+    {SCMP_SYS(fcntl), {ARG_IS(1, F_SETFD)}},
+    {SCMP_SYS(fcntl), {ARG_IS(1, F_GETFL)}},
+    // The back gets clients' sockets from here, and one that blocks or lingers would stop it.
+    {SCMP_SYS(fcntl), {ARG_IS(1, F_SETFL), ARG_HAS(2, O_NONBLOCK)}},
+    {SCMP_SYS(setsockopt), {ARG_IS(1, IPPROTO_TCP)}},
 };
 
 static struct sock_filter program[BPF_MAXINSNS];
@@ -58,10 +63,13 @@ static bool add_rules(scmp_filter_ctx filter) {
     for (size_t i = 0; i < COUNT(free_calls); i++)
         if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, free_calls[i], 0) != 0)
             return false;
-    for (size_t i = 0; i < COUNT(limited_calls); i++)
-        if (seccomp_rule_add(filter, SCMP_ACT_ALLOW, limited_calls[i].call, 1,
-                             limited_calls[i].condition) != 0)
+    for (size_t i = 0; i < COUNT(limited_calls); i++) {
+        const struct scmp_arg_cmp *conditions = limited_calls[i].conditions;
+        unsigned count = conditions[1].op ? 2 : 1;
+        if (seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, limited_calls[i].call, count,
+                                   conditions) != 0)
             return false;
+    }
     return true;
 }
 

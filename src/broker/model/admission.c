@@ -7,6 +7,7 @@
 #include "broker/log.h"
 #include "broker/model/bill.h"
 #include "broker/model/headers.h"
+#include "broker/network.h"
 #include "broker/settings.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/process.h"
@@ -24,13 +25,6 @@ static bool has_waited(const struct exchange *exchange, long long ms) {
     return process_clock_ms() - exchange->stage_began_ms > ms;
 }
 
-static void refuse_for(struct exchange *exchange, const struct error *error) {
-    bool is_barred = error->code == ERROR_BROKER_REFUSED || error->code == ERROR_NO_SUCH_MEMBER ||
-                     error->code == ERROR_ACCOUNT_SUSPENDED;
-    exchange_refuse(exchange, is_barred ? MHD_HTTP_FORBIDDEN : MHD_HTTP_SERVICE_UNAVAILABLE, "%s",
-                    error->message);
-}
-
 static void check_call(struct exchange *exchange) {
     const struct model_call *model = exchange->state;
     if (call_has_body(model->route) && !model->has_call)
@@ -39,11 +33,12 @@ static void check_call(struct exchange *exchange) {
         exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "this call takes no body; send none");
 }
 
-static const struct upstream *find_upstream(const struct run *run, struct error *error) {
+static const struct upstream *find_upstream(struct run *run, struct error *error) {
     AUTO_ACCOUNT struct account account = {0};
     const struct broker_config *config = settings_refresh();
     if (!access_find_account(run->uid, &account, error))
         return NULL;
+    network_find(&account, &run->network, error); // a failure leaves what allows least
     const struct upstream *upstream = access_admit(config, run->upstream, &account, error);
     if (!upstream || text_is(upstream->api, run->api->name))
         return upstream;
@@ -110,7 +105,7 @@ static void take_ledger_failure(struct exchange *exchange, const struct error *e
     if (database_was_full(ledger))
         exchange_refuse(exchange, exchange->run->api->spent_status, "%s", error->message);
     else
-        refuse_for(exchange, error);
+        exchange_refuse_for(exchange, error);
 }
 
 static bool take_hold(struct exchange *exchange, const struct upstream *upstream) {
@@ -207,7 +202,7 @@ static void try_to_forward(struct exchange *exchange) {
     if (!upstream && settings_are_unsettled() && !has_waited(exchange, SHORT_WAIT_MS))
         return;
     if (!upstream)
-        refuse_for(exchange, &error);
+        exchange_refuse_for(exchange, &error);
     else if (take_hold(exchange, upstream))
         forward(exchange, upstream, model->key.text);
 }

@@ -34,7 +34,7 @@ static void open_call(struct exchange *exchange) {
 }
 
 // Where the target names the model, the front's word for it is not needed.
-static void take_call(struct exchange *exchange, const struct packet *packet) {
+static void take_call(struct exchange *exchange, struct packet *packet) {
     struct model_call *model = exchange->state;
     struct call call;
     if (packet->type != PACKET_CALL || packet->size != sizeof call)

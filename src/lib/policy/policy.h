@@ -79,5 +79,8 @@ MUST_CHECK bool policy_load(struct policy *policy, struct error *error);
 // Adds one file, whoever owns it.
 MUST_CHECK bool policy_read(struct policy *policy, const char *file, struct error *error);
 
+// Frees all that was read, even in part, and leaves the empty policy.
+void policy_clear(struct policy *policy);
+
 // The conf_handler behind policy_read, for text that is not in a file.
 bool policy_take_line(void *context, const struct conf_line *line, struct error *error);

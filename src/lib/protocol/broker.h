@@ -14,6 +14,12 @@
 //   end it. "run" and "id" are optional labels for the ledger, of at most MAX_REQUEST_ID bytes.
 //   A spent budget refuses requests, not the registration.
 //
+//   With "proxy": true the listener is the run's proxy too, whatever the api, and "upstream" is
+//   optional. The answer gains {"placeholders": [NAME...], "ports": [NUMBER...]}. Nothing is held
+//   if no descriptors came, or if there are ports and the request lacks "knows_ports": true, with
+//   which a listener for each follows the pidfd. Otherwise it also has {"bundle": FILE, "extra":
+//   FILE}: the run's certificate authority with all of the system's, and with the admin's own.
+//
 // usage: sums the ledger's rows that the sender may read. All but "by" is optional.
 //   {"version": 1, "ask": "usage", "by": WORD, "members": [NAME...], "id": TEXT, "since": SECONDS}
 //   {"rows": [ROW...]}
@@ -51,8 +57,9 @@
 enum {
     BROKER_VERSION = 1,
     BROKER_MAX_REQUEST = 1024 * 1024,
-    BROKER_MAX_DESCRIPTORS = 2,
     BROKER_TRAFFIC_ROWS = 10000,
+    BROKER_MAX_LOCAL_PORTS = 64,
+    BROKER_MAX_DESCRIPTORS = 2 + BROKER_MAX_LOCAL_PORTS,
 };
 
 struct broker_call {

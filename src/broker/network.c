@@ -1,0 +1,43 @@
+#include "broker/network.h"
+
+#include "broker/log.h"
+#include "broker/stamps.h"
+#include "lib/base/text.h"
+#include "lib/policy/decide.h"
+
+static struct policy policy;
+static struct stamps stamps;
+static bool is_loaded;
+
+static void log_once(const struct error *error) {
+    static struct error last;
+    if (!text_is(error->message, last.message))
+        log_line("cannot read the policy: %s", error->message);
+    last = *error;
+}
+
+static void refresh(void) {
+    struct error error;
+    bool has_changed = stamps_take(&stamps, policy_list_files);
+    // An editor that writes in place empties a file first, which would lift its `listed`.
+    if (is_loaded && (!has_changed || stamps.has_emptied_file))
+        return;
+    policy_clear(&policy);
+    is_loaded = policy_load(&policy, &error);
+    if (!is_loaded)
+        log_once(&error);
+}
+
+bool network_find(struct account *member, enum network *network, struct error *error) {
+    struct protection protection = {0};
+    *network = NETWORK_LISTED;
+    refresh();
+    if (!is_loaded)
+        return error_set(error, ERROR_BAD_CONFIG,
+                         "the broker cannot read usher's policy; ask an admin to run usher check, "
+                         "and to let the account usher-broker read the policy's files");
+    if (!decide_protection(&policy, member, &protection, error))
+        return false;
+    *network = decide_isolation(&protection).network;
+    return true;
+}
