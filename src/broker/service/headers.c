@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 
 // clang-format off
 // They describe one connection, and each side has its own.

@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 
 #include <fcntl.h>
-#include <netinet/tcp.h>
+#include <netinet/in.h>
 #include <unistd.h>
 
 struct relay {
