@@ -5,7 +5,7 @@ function __usher_place
     set -l words (commandline -opc)
     set -l valued -u --user -C --cwd -e --env --env-file --timeout --grace --lifeline --log \
         --status-fd --id --writable --staged --test --dir --wait --chown --entry --sha256 --policy \
-        --since --until --by --backend --key-file --give --pass-fd --root --depth --start --length --end-mark
+        --from --since --until --by --backend --key-file --give --pass-fd --root --depth --start --length --end-mark
     set -l operands 0
     set -l pending
     for word in $words[3..]
@@ -32,6 +32,7 @@ complete -c usher -f
 
 set -l first -c usher -n '__usher_at "|help" 0'
 complete $first -a run -d 'Run a harness, as a member or as yourself'
+complete $first -a attach -d 'Join a detached run'
 complete $first -a job -d 'Run a harness unattended, then the tests'
 complete $first -a stage -d 'Turn a long launch into a short line'
 complete $first -a files -d 'Work on the files of a member'
@@ -86,6 +87,8 @@ complete $launch -l writable $folders -d 'Allow writes here too'
 complete $launch -s n -l dry-run -d 'Print the plan and change nothing'
 complete $launch -l json -d 'Print JSON'
 complete -c usher -n '__usher_at run 0' -l staged -rF -d 'Run what usher stage wrote'
+complete -c usher -n '__usher_at run 0' -l detach -d 'Return, and let the run go on'
+complete -c usher -n '__usher_at run 0' -l tty -d 'Give a detached run a terminal'
 complete -c usher -n '__usher_at job 0' -l test -xa auto -d 'Run these tests afterwards'
 complete -c usher -n '__usher_at stage 0' -l dir $folders -d 'Write the file here'
 complete -c usher -n '__usher_at stage 0' -l wait -x -d 'Wait this long for the harness to start'
@@ -113,11 +116,20 @@ complete $operation -l lifeline -x -d 'Stop when this descriptor closes'
 complete $operation -l status-fd -x -d 'Write events to this descriptor'
 complete $operation -l id -x -d 'Name the request in the audit record'
 
+set -l attach -c usher -n '__usher_at attach ".*"'
+complete $attach -l id -x -d 'The run with this request id'
+complete $attach -l from -x -d 'Skip this many bytes of stdout'
+complete $attach -l close-stdin -d 'Pass the end of the input on'
+complete $attach -l keep -d 'Keep the run after its end has been read'
+complete $attach -l status-fd -x -d 'Write events to this descriptor'
+
 set -l runs -c usher -n '__usher_at "ps|stop" ".*"'
 complete $runs -s u -l user -xa '(__fish_complete_users)' -d 'This member, or %group'
 complete $runs -l id -x -d 'The runs with this request id'
 complete $runs -l json -d 'Print JSON'
 complete -c usher -n '__usher_at stop 0' -l all -d 'Every run that you can stop'
+complete -c usher -n '__usher_at stop ".*"' -l attached -d 'Spare the runs that were started detached'
+complete -c usher -n '__usher_at stop ".*"' -l forget -d 'Keep nothing of a detached run'
 complete -c usher -n '__usher_at stop ".*"' -l grace -x -d 'Wait this long between TERM and KILL'
 
 set -l enter -c usher -n '__usher_at enter 0'

@@ -342,23 +342,15 @@ def test_a_session_that_a_deploy_cut_short_is_listed_and_resumed(claude, sent):
     assert "first words" in sent[-1]
 
 
-@pytest.mark.parametrize("finishes", [True, False])
-def test_at_a_deploy_a_run_has_time_to_finish(finishes):
+def test_at_a_deploy_the_next_backend_joins_the_turn(claude):
     text = """
-    process.once("SIGTERM", () => console.log("told"));
-    const onEvent = ({ event }) => console.log(event);
-    const running = run("alice", "command", ["cat"], { signal, onEvent });
-    process.stdin.pipe(running.stdin);
-    console.log(await running.exited.then(({ reason }) => reason, ({ name }) => name));
-    process.stdin.destroy();"""
-    argv = script(SDK + text, "deploy.mjs")
-    if not finishes:
-        write(recipes.APP / "deploy.mjs", recipe("deploy.mjs").replace("60_000", "1"))
-    backend = world.spawn(argv, stdin=subprocess.PIPE)
-    assert backend.stdout.readline() == "started\n"
-    backend.terminate()
-    assert backend.stdout.readline() == "told\n"
-    if finishes:
-        backend.stdin.close()
-    assert backend.stdout.read() == f"exited\n{'exit' if finishes else 'AbortError'}\n"
-    assert backend.wait(timeout=50) == 0
+    const prompt = "RUN<<echo once | tee -a ran; until [ -e go ]; do sleep 0.1; done>>";
+    for await (const message of turn("alice", "turn-1", prompt, { allowedTools: ["Bash"] })) {
+      if (message.type === "result") console.log(message.result);
+    }"""
+    old = world.spawn(script(text, "deploy.mjs"))
+    eventually(Path("/home/alice/ran").exists, "the tool call", seconds=120)
+    old.kill()
+    write("/home/alice/go", "", owner="alice")
+    assert printed(text, "deploy.mjs") == "RESULT: once\n"
+    assert Path("/home/alice/ran").read_text() == "once\n"

@@ -8,6 +8,7 @@ import pytest
 
 import world
 from detached import assert_nothing_left, await_state
+from recipes import recipe
 from world import eventually, processes
 
 RAN = Path("/home/alice/ran")
@@ -64,3 +65,23 @@ def test_a_second_start_is_told_and_a_successors_abort_ends_the_run(backend):
     assert second.communicate(timeout=60)[0] == "stopped\n"
     assert processes("alice") == []
     assert_nothing_left()
+
+
+def test_the_guides_dev_server_lasts_between_turns_on_the_members_own_localhost():
+    world.protect("network = listed")
+    package = '{"scripts": {"dev": "python3 -m http.server --bind 127.0.0.1 3000"}}'
+    world.write("/home/alice/site/package.json", package, owner="alice")
+    fetch = "curl -sS http://127.0.0.1:3000/package.json"
+    for _ in ("start", "restart"):
+        result = world.run(["sh", "-ec", recipe("dev-server")], env={"member": "alice"})
+        assert result.returncode == 0, result.stderr
+        eventually(lambda: world.run(world.shell(fetch)).stdout == package, "the server")
+    assert world.run(world.shell(fetch, member="bob")).returncode == 7
+    assert world.usher("stop", "--forget", "-u", "alice").returncode == 0
+    assert processes("alice") == []
+    assert_nothing_left()
+
+
+def test_the_guides_lines_are_the_shipped_units():
+    unit = world.SOURCE / "packaging/isolation/backend.service"
+    assert recipe("detach-unit") in unit.read_text()

@@ -185,14 +185,76 @@ class TestNothingOutlivesARun:
         assert left_of(server, "alice,bob") == []
         server.sh("rm ~alice/polite")
 
-    def test_the_guides_line_for_the_backends_unit(self, server, backend):
-        line = "ExecStopPost=-usher stop --all"
-        assert f"`{line}`" in GUIDE.read_text()
+    def test_the_backends_unit_ends_them_too(self, server, backend):
         backend.start(launch(IDLE, "--exec"))
         server.sh("systemctl restart backend")
-        assert len(left_of(server, "alice")) == 1
-        backend.restart_with(line)
         assert left_of(server, "alice") == []
+
+
+COUNTER = """n=0; touch /tmp/$$
+until [ -e enough ]; do echo $((n += 1)); sleep 0.3; done
+[ -e /tmp/$$ ] && echo last; exit 7"""
+# A backend that appends each run's lines to a file, whose size is thus its offset.
+READER = """\
+#!/bin/bash
+# Release {release}.
+cd /srv/chat/lines
+declare -A fds
+for id in plain limited; do
+    from=$(stat -c %s $id)
+    exec {{fd}}< <(exec usher attach --id $id --from $from --status-fd 9 9>$id.events)
+    fds[$id]=$fd
+done
+while ((${{#fds[@]}})); do
+    for id in "${{!fds[@]}}"; do
+        if read -r line <&${{fds[$id]}}; then echo "$line" >>$id; else unset "fds[$id]"; fi
+    done
+    echo {release} >reading
+done
+exec sleep 9999
+"""
+
+
+def deploy(server, release):
+    """Upgrades the backend, restarts or kills it, and waits until the new one has read a line."""
+    server.write("/opt/backend/new", READER.format(release=release), 0o755)
+    kill = "systemctl kill --kill-whom=main -s KILL backend"
+    server.sh(
+        f"""mv /opt/backend/new /opt/backend/reader
+        {kill if release % 2 else "systemctl restart backend"}
+        timeout 300 sh -c 'until grep -qx {release} ~chat/lines/reading; do sleep 0.2; done'"""
+    )
+
+
+def test_detached_runs_live_through_twenty_deploys_and_an_upgrade_of_usher(server, backend):
+    """One of the two has a cgroup, and the other is in the backend's."""
+    config = "/etc/usher/policy.d/20-limits.conf"
+    server.sh("mkdir ~/lines; cd ~/lines; touch plain limited reading", user="chat")
+    server.sh(f"mv {config} /run/limits.conf")
+    backend.as_member("alice", COUNTER, "--detach", "--id=plain")
+    server.sh(f"mv /run/limits.conf {config}")
+    limited = backend.as_member("alice", COUNTER, "--detach", "--id=limited").strip()
+    assert server.sh(f"cat {TOP}/$(id -u alice)/{limited}/cgroup.procs") != ""
+    backend.start(launch(IDLE, member="bob"))
+
+    server.write("/opt/backend/reader", READER.format(release=0), 0o755)
+    reader = ["ExecStart=", "ExecStart=/opt/backend/reader", "[Unit]", "StartLimitIntervalSec=0"]
+    backend.restart_with(*reader)
+    try:
+        assert left_of(server, "bob") == []
+        for release in range(1, 21):
+            deploy(server, release)
+            if release == 10:
+                server.sh(guest.INSTALL)
+        server.sh("touch ~alice/enough")
+        for name in ("plain", "limited"):
+            end = server.eventually(f"grep exited ~chat/lines/{name}.events")
+            lines = server.eventually(f"cd ~chat/lines; grep -q last {name} && cat {name}").split()
+            assert lines == [*map(str, range(1, len(lines))), "last"] and len(lines) > 20
+            assert json.loads(end)["status"] == 7
+        server.eventually("! pgrep -U chat usher")
+        assert server.sh("ls ~chat/.local/state/usher") == ""
+    finally:
         backend.restart_with()
 
 

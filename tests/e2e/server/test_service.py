@@ -96,8 +96,7 @@ def test_a_launch_from_the_unit_and_its_line_in_the_journal(server, backend):
 def test_the_backends_end_leaves_no_process_of_a_member(server, backend, end):
     backend.start(launch(DEAF_TREE, "--grace=0.5"))
     backend.as_member("bob", "setsid sleep 9999 >/dev/null 2>&1 &", "--keep-background")
-    backend.start(launch("echo up; exec sleep 9999", "--exec", member="bob"))
-    server.eventually("[ $(pgrep -c -U alice,bob -x sleep) = 5 ]")
+    server.eventually("[ $(pgrep -c -U alice,bob -x sleep) = 4 ]")
     server.sh(end)
     assert members_processes(server) == []
     server.sh("systemctl start backend")

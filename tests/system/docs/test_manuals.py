@@ -11,7 +11,7 @@ from world import SOURCE, usher
 ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
 ADMIN += ["ps", "stop", "usage", "budget", "traffic", "key"]
 PAGES = {
-    **dict.fromkeys(["run", "job", "stage"], "usher.1"),
+    **dict.fromkeys(["run", "attach", "job", "stage"], "usher.1"),
     **dict.fromkeys(ADMIN, "usher-admin.8"),
     **dict.fromkeys(["member", "project"], "usher-accounts.8"),
     **dict.fromkeys(["setup", "backup", "restore"], "usher-setup.8"),
