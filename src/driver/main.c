@@ -138,8 +138,8 @@ static bool start_harness(struct driver_state *it, struct error *error) {
         return false;
     if (!needs_provide(&it->plan, &it->facts, error))
         return false;
-    if (it->plan.git_config)
-        git_config_provide(&it->plan, &it->facts);
+    if (it->facts.may_write_home)
+        git_config_provide(&it->facts, &it->plan.env);
     if (it->plan.redact && !secrets_tell(it->request.channel_fd, &it->plan.hidden, error))
         return false;
     if (it->plan.confine && !confine_enforce(&it->plan.writable, error))

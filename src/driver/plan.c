@@ -124,16 +124,14 @@ static bool trust_folders(const struct list *folders, struct list *env, struct e
     return true;
 }
 
-// git refuses a repository that another account owns. The trust comes through the environment, so
-// that it ends with the grant. The nearest folders are named there too, since gemini turns the
-// system's config off.
-static bool trust_projects(const struct facts *facts, struct plan *plan, struct error *error) {
-    if (facts->projects.count == 0)
-        return true;
-    if (facts->may_write_home && !env_get(&plan->env, "GIT_CONFIG_SYSTEM")) {
-        plan->git_config = text_format("%s" PATH_GIT_CONFIG_IN_HOME, facts->home);
-        env_set(&plan->env, "GIT_CONFIG_SYSTEM", plan->git_config);
-    }
+// git refuses a repository that another account owns. git_config.h has the whole list; these hold
+// even where the home is full, or the global config is turned off.
+static bool plan_git(const struct facts *facts, struct plan *plan, struct error *error) {
+    // git's last resort. With none, an agent would put an identity into the repository's own
+    // config, where it would name the others' commits too.
+    AUTO_FREE char *email = text_format("%s@localhost", facts->user);
+    if (facts->projects.count > 0 && !env_get(&plan->env, "EMAIL"))
+        env_set(&plan->env, "EMAIL", email);
     if (!trust_folders(&facts->projects, &plan->env, error))
         return false;
     return trust_folders(&facts->repositories, &plan->env, error);
@@ -149,7 +147,7 @@ static bool plan_env(const struct request *request, const struct settings *setti
     change_env(&settings->env_changes, request->is_member, &plan->env);
     lead_path(&settings->path_prefix, &plan->env);
     change_env(&facts->secrets, request->is_member, &plan->env);
-    if (!trust_projects(facts, plan, error))
+    if (!plan_git(facts, plan, error))
         return false;
     if (plan->no_push && !no_push_apply(&plan->env, error))
         return false;

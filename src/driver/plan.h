@@ -16,7 +16,6 @@ struct plan {
     char *usual_tmp;      // TMPDIR, if that is usher's own folder in a member's home; else NULL
     const char *tmp;      // with `confine`
     struct list writable; // with `confine`: the cwd, `tmp` and the rest
-    char *git_config;     // the file that GIT_CONFIG_SYSTEM names, if that is usher's; else NULL
     char *warning;        // NULL for none
 };
 

@@ -5,10 +5,18 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/env.h"
 #include "lib/base/file.h"
+#include "lib/base/io.h"
+#include "lib/base/paths.h"
 #include "lib/base/text.h"
 #include "lib/base/words.h"
+#include "lib/protocol/report.h"
 
+#include <fcntl.h>
 #include <libgen.h>
+
+#define INCLUDED "~" PATH_GIT_CONFIG_IN_HOME
+#define INCLUDE_LINES "\n[include]\n\tpath = " INCLUDED "\n"
+#define MAX_CONFIG (1024UL * 1024)
 
 static void add_setting(struct list *lines, const char *key, const char *value) {
     AUTO_FREE char *escaped = allocated(calloc(2 * strlen(value) + 1, 1));
@@ -18,16 +26,6 @@ static void add_setting(struct list *lines, const char *key, const char *value) 
         *out++ = (char)(*value == '\n' ? 'n' : *value);
     }
     list_take(lines, text_format("\t%s = \"%s\"", key, escaped));
-}
-
-// Any other source comes before this. With no identity at all, an agent would put one into the
-// repository's own config, where it would name the others' commits too.
-static void add_identity(const struct plan *plan, const struct facts *facts, struct list *lines) {
-    const char *given = env_get(&plan->env, "EMAIL");
-    AUTO_FREE char *local = text_format("%s@localhost", facts->user);
-    list_add(lines, "[user]");
-    add_setting(lines, "name", facts->user);
-    add_setting(lines, "email", given ? given : local);
 }
 
 static void add_trust(const struct facts *facts, struct list *lines) {
@@ -43,27 +41,57 @@ static void add_trust(const struct facts *facts, struct list *lines) {
         add_setting(lines, "directory", paths.items[i]);
 }
 
-static char *compose(const struct plan *plan, const struct facts *facts) {
+static char *compose(const struct facts *facts) {
     AUTO_LIST struct list lines = {0};
     list_add(&lines, "# usher writes this file at each launch.");
-    add_identity(plan, facts, &lines);
-    list_add(&lines, "[include]");
-    add_setting(&lines, "path", "/etc/gitconfig");
     add_trust(facts, &lines);
     list_add(&lines, "");
     return words_join(&lines, "\n");
 }
 
-void git_config_provide(struct plan *plan, const struct facts *facts) {
-    AUTO_FREE char *text = compose(plan, facts);
-    AUTO_FREE char *old = file_read(plan->git_config, strlen(text), NULL);
-    AUTO_FREE char *path = text_copy(plan->git_config);
+static bool make_folder_of(const char *file) {
+    AUTO_FREE char *copy = text_copy(file);
     struct error unused;
+    return folder_make(dirname(copy), &unused);
+}
+
+static bool update(const char *file, const char *text) {
+    AUTO_FREE char *old = file_read(file, strlen(text), NULL);
     if (old && text_is(old, text))
+        return true;
+    return make_folder_of(file) && file_replace(file, text, 0600);
+}
+
+// git reads this one as well as ~/.gitconfig, which people are more apt to replace.
+static char *find_global_config(const struct facts *facts, const struct list *env) {
+    const char *folder = env_get(env, "XDG_CONFIG_HOME");
+    if (folder && *folder == '/')
+        return text_format("%s/git/config", folder);
+    return text_format("%s/.config/git/config", facts->home);
+}
+
+static void add_include(const char *file) {
+    size_t size = 0;
+    AUTO_FREE char *text = file_read(file, MAX_CONFIG, &size);
+    if (text && strstr(text, INCLUDED))
         return;
-    if (folder_make(dirname(path), &unused) && file_replace(plan->git_config, text, 0600))
+    if (!text && (errno != ENOENT || !make_folder_of(file)))
         return;
-    // git would take a missing file for an empty one, and so lose the host's settings.
-    if (access(plan->git_config, R_OK) != 0)
-        env_unset(&plan->env, "GIT_CONFIG_SYSTEM");
+    AUTO_CLOSE int fd = open(file, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, INCLUDE_LINES, strlen(INCLUDE_LINES)))
+        return;
+    if (ftruncate(fd, (off_t)size) != 0) // git would refuse half a line
+        report_notice("git's global config may be cut short; make room in the home, and check it");
+}
+
+void git_config_provide(const struct facts *facts, const struct list *env) {
+    AUTO_FREE char *file = text_format("%s" PATH_GIT_CONFIG_IN_HOME, facts->home);
+    if (facts->projects.count == 0) {
+        unlink(file); // the trust ends with the grant, and git passes over a missing file
+        return;
+    }
+    AUTO_FREE char *text = compose(facts);
+    AUTO_FREE char *global = find_global_config(facts, env);
+    if (update(file, text))
+        add_include(global);
 }

@@ -1,8 +1,9 @@
-// The file that stands in for git's system config in a run of someone who has projects. A local
-// clone, and some harnesses, drop the settings that are in the environment.
+// A file that has git trust the repositories in this account's projects, and the line in git's
+// global config that includes it. A local clone drops settings that are in the environment, and
+// some harnesses drop every variable of git's.
 #pragma once
 
-#include "driver/plan.h"
+#include "driver/facts.h"
 
-// Brings the plan's file up to date. If there is none and none can be made, the run does without.
-void git_config_provide(struct plan *plan, const struct facts *facts);
+// Brings both up to date, as far as the home can be written. `env` is the run's.
+void git_config_provide(const struct facts *facts, const struct list *env);

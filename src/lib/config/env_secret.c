@@ -11,7 +11,7 @@ enum {
     LONGEST_SETTING = 100,
 };
 
-// Anywhere in a name.
+// Anywhere in a name or a value.
 static const char *const secret_marks[] = {
     "KEY",  "TOKEN", "SECRET", "PASS", "PW",   "PIN",     "AUTH",   "CRED", "PRIVATE",
     "SALT", "SEED",  "SIGN",   "CODE", "HOOK", "SESSION", "COOKIE", "DSN",  "OTP",
@@ -35,9 +35,9 @@ static bool is_among(const char *text, const char *const *words, size_t count) {
     return false;
 }
 
-static bool names_a_secret(const char *name) {
+static bool has_secret_mark(const char *text) {
     for (size_t i = 0; i < COUNT(secret_marks); i++)
-        if (strcasestr(name, secret_marks[i]))
+        if (strcasestr(text, secret_marks[i]))
             return true;
     return false;
 }
@@ -79,7 +79,7 @@ bool env_secret_is_git_identity(const char *name) {
 bool env_secret_may_be(const char *name, const char *value) {
     if (env_secret_is_git_identity(name))
         return false;
-    if (names_a_secret(name))
+    if (has_secret_mark(name) || has_secret_mark(value))
         return true;
     if (is_number_or_address(value) || is_among(value, setting_values, COUNT(setting_values)))
         return false;

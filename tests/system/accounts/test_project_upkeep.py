@@ -53,6 +53,7 @@ def modes(folder):
 
 
 def test_whatever_one_member_brings_another_can_change_after_repair():
+    sh("usermod -c alice alice; usermod -c bob bob")  # git needs a name
     steps = "\n".join(script for script, _ in AFTER_REPAIR.values())
     as_member("alice", f"set -e; {PRIVATE}\n{steps}")
     home = modes("/home/alice")

@@ -69,6 +69,7 @@ def test_a_root_with_a_link_and_odd_characters():
 @pytest.mark.parametrize("place", [".", "apps/web", 'a "b"\\c'])
 def test_another_member_clones_a_repository_and_works_in_its_worktrees(place):
     site()
+    sh("usermod -c alice alice; usermod -c bob bob")
     top = shlex.quote(f"{SITE}/{place}")
     tree = f"{SITE}/.claude/worktrees/fix"
     start = f"git init -q {top}; cd {top}; touch a; git add a; git commit -qm a"
@@ -84,7 +85,7 @@ def test_the_repository_around_the_cwd_is_trusted_however_it_hides():
     site()
     deep = f"{SITE}/.hidden/node_modules/repository"
     as_member("alice", f"git init -q {deep}; mkdir {deep}/src")
-    assert as_member("bob", "GIT_CONFIG_NOSYSTEM=1 git status -s", "-C", f"{deep}/src") == ""
+    assert as_member("bob", "GIT_CONFIG_GLOBAL=/dev/null git status -s", "-C", f"{deep}/src") == ""
 
 
 def test_a_worktrees_record_earns_no_trust_outside_the_project():
@@ -96,14 +97,17 @@ def test_a_worktrees_record_earns_no_trust_outside_the_project():
     assert as_member("bob", TRUSTED) == f"{SITE}\n"
 
 
-def test_the_hosts_git_config_holds_and_the_backends_identity_beats_the_repositorys():
+def test_the_members_own_git_config_stays_and_no_variable_is_needed():
     site()
-    with checked.altered(
-        "git config --system usher.test yes", "git config --system --unset usher.test"
-    ):
-        assert as_member("bob", "git config usher.test") == "yes\n"
-        as_member("bob", "rm -r ~/.cache; mkdir -m 500 ~/.cache")
-        assert as_member("bob", "git config usher.test") == "yes\n"
+    as_member("alice", f"git init -q {SITE}")
+    own = world.write("/home/bob/.config/git/config", "[user]\r\n\tname = Bob", owner="bob")
+    script = f"env -i HOME=$HOME git -C {SITE} status -s && git config user.name"
+    assert as_member("bob", script) == as_member("bob", script) == "Bob\n"
+    assert own.read_text().count("[include]") == 1
+
+
+def test_the_backends_git_identity_beats_the_repositorys():
+    site()
     as_member(
         "alice", "git init -q; git config user.name Al; git config user.email a@b", "-C", SITE
     )
@@ -149,7 +153,7 @@ def test_a_revoke_holds_from_the_next_launch():
     as_member("bob", f"echo bobs >{SITE}/page")
     assert must("project revoke p-site bob") == "bob: revoked\n"
     assert "denied" in world.run(shell(f"cat {SITE}/page", member="bob")).stderr
-    assert as_member("bob", "env | grep -c GIT_CONFIG || true") == "0\n"
+    assert as_member("bob", TRUSTED) == ""
     assert as_member("alice", f"echo more >>{SITE}/page; cat {SITE}/page") == "bobs\nmore\n"
 
 

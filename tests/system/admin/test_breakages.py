@@ -161,7 +161,7 @@ STORE_AND_PROGRAM = [
 HOMES = [
     row(f"rm -r {HOME}"),
     row(f"rm -r {HOME}; sed -i /mkhomedir/d {PAM}", "cannot enter their home", VERIFY),
-    row(f"chmod 0 {HOME}", "cannot enter their home", VERIFY),
+    row(f"chmod 0 {HOME}"),
     row(f"chown bob {HOME}; chmod 777 {HOME}", "does not own", VERIFY),
     row(f"sed -i s,:{HOME}:,:home/alice:, /etc/passwd", "home/alice", VERIFY),
     mode("/home", "700", "755", "cannot enter their home", VERIFY),

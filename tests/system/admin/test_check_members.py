@@ -57,7 +57,6 @@ def aged(days, name="alice"):
         ("chage -d 0 alice", "refused for alice: the password has expired", False),
         ("chage -E 2001-01-01 alice", "refused for alice: the account has expired", False),
         ("chown bob ~alice", "refused for alice: the home", False),
-        ("chmod 600 ~alice", "refused for alice: the home", False),
         (f"rm -r ~alice; sed -i /mkhomedir/d {PAM}", "alice: the home is missing", False),
     ],
 )

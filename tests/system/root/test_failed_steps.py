@@ -187,10 +187,15 @@ def test_a_profile_is_judged_before_the_member_is_become(syslog):
         assert "verdict=refused code=bad-config" in syslog.decisions()[0]
 
 
-@pytest.mark.parametrize("call,nth", [("openat", 1), ("%%stat", 2)])
+@pytest.mark.parametrize("call,nth", [("openat", 1), ("%%stat", 3)])
 def test_secrets_that_cannot_be_opened(call, nth):
     write(SECRETS, "A=1\n", 0o600)
     assert_refused(with_fault_on(SECRETS, call, nth=nth), "cannot open", "Input/output error")
+
+
+def test_secrets_that_cannot_be_copied():
+    write(SECRETS, "A=1\n", 0o600)
+    assert_refused(with_fault_on(SECRETS, "sendfile"), "cannot copy", "Input/output error")
 
 
 def test_secrets_that_are_no_file():
@@ -310,7 +315,7 @@ def test_the_driver_gets_no_file_that_a_module_left_open(mode, has_secrets):
     with careless_modules(), telling_driver():
         told = called_directly(mode).stdout.split()
     assert "HOME" in told and "/etc/shadow" not in told
-    assert (str(SECRETS) in told) == has_secrets
+    assert ("/memfd:secrets" in told) == has_secrets
 
 
 def test_closed_stdio_that_cannot_be_repaired():

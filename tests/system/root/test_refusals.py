@@ -224,7 +224,7 @@ def test_a_cwd_that_the_member_cannot_enter():
 
 
 def test_a_home_that_the_member_cannot_enter_or_does_not_own():
-    sh("chmod 0 /home/alice")
+    sh("chmod 700 /home/alice; chown bob /home/alice")
     refused("bad-home", "cannot enter their home")
     sh("chmod 777 /home/alice; chown bob /home/alice")
     refused("bad-home", "does not own")

@@ -4,6 +4,7 @@ import grp
 import json
 import os
 import pwd
+import shutil
 import subprocess
 
 import pytest
@@ -13,6 +14,10 @@ from world import PROBE, USHER, assert_refused, probed, profile, shell, usher, v
 
 BACKEND_ENV = {"ANTHROPIC_API_KEY": "backend-key", "DATABASE_URL": "x", "TERM": "vt100"}
 AWKWARD = ["", " a  b ", "--cwd=/", "--", "-u", "$(id)", "*", "a\nb", "\\", "'\"", b"\xff\xfe"]
+NPMRC = (
+    Path(shutil.which("node", path=world.PATH) or "/usr/bin/node").resolve().parents[1]
+    / "etc/npmrc"
+)
 
 
 def base_env(name):
@@ -24,6 +29,9 @@ def base_env(name):
         "SHELL": "/bin/bash",
         "PATH": f"/usr/local/bin:/usr/bin:/bin:{home}/.local/bin",
         "TMPDIR": f"{home}/.cache/usher/tmp",
+        "NPM_CONFIG_PREFIX": f"{home}/.local",
+        "PIP_BREAK_SYSTEM_PACKAGES": "1",
+        **({"NPM_CONFIG_GLOBALCONFIG": str(NPMRC)} if NPMRC.exists() else {}),
     }
 
 
