@@ -28,7 +28,7 @@ struct arrival {
     long long deadline_ms;
     size_t watch;
     int socket, channel; // each is -1 while it has none
-    bool is_local;
+    bool is_local, is_relayed;
     struct connect_head head;
     struct inside inside;
 };
@@ -140,18 +140,23 @@ static void take_verdict(struct arrival *arrival) {
     enum reception reception = channel_receive(arrival->channel, &packet);
     if (reception == RECEIVED_NOTHING)
         return;
+    // Not before the END, or the back could find the channel shut, and leave the socket unread.
+    if (reception == RECEIVED_PACKET && packet.type == PACKET_HEAD) {
+        arrival->is_relayed = channel_read_status(&packet, &words) == CONNECT_RELAY;
+        return;
+    }
     arrival->step = IS_DONE;
     if (reception == RECEIVED_CLOSE)
         return;
-    unsigned status = channel_read_status(&packet, &words);
-    if (packet.type == PACKET_HEAD && status == CONNECT_RELAY) {
+    if (arrival->is_relayed) {
         say(arrival, ESTABLISHED);
         channel_send_socket(arrival->channel, arrival->socket);
         return;
     }
-    if (packet.type == PACKET_REFUSAL && words.count > 0) {
-        arrival->inside.refusal_status = status;
-        error_format(&arrival->inside.refusal, ERROR_BROKER_REFUSED, "%s", words.items[0]);
+    if (packet.type == PACKET_REFUSAL) {
+        arrival->inside.refusal_status = channel_read_status(&packet, &words);
+        error_format(&arrival->inside.refusal, ERROR_BROKER_REFUSED, "%s",
+                     words.count > 0 ? words.items[0] : "");
     }
     close(arrival->channel);
     arrival->channel = -1;
