@@ -12,10 +12,10 @@ struct traffic_row {
     const char *service;             // or the tunnel's name; NULL if no section applied
     // These two are the member's own text, which may be anything, or NULL.
     const char *host;
-    const char *method; // CONNECT for a tunnel
-    unsigned port;      // 0 if it is not known
-    bool is_refused;    // by the broker. What only failed was allowed
-    unsigned status;    // HTTP's, as the member got it; 0 for none
+    const char *method;       // CONNECT for a tunnel
+    unsigned port;            // 0 if it is not known
+    bool is_refused;          // by the broker. What only failed was allowed
+    unsigned status;          // HTTP's, as the member got it; 0 for none
     long long sent, received; // the bytes of a body or a tunnel: from the member, and to them
 };
 

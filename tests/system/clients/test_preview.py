@@ -56,7 +56,9 @@ def link():
 
 def get(headers, target="/", body=None):
     connection = http.client.HTTPConnection("127.0.0.1", 8081, timeout=60)
-    connection.request("POST" if body else "GET", target, body, {"connection": "keep-alive", **headers})
+    connection.request(
+        "POST" if body else "GET", target, body, {"connection": "keep-alive", **headers}
+    )
     return connection.getresponse()
 
 
