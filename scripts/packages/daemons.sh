@@ -30,4 +30,4 @@ unpack sandbox bubblewrap ripgrep socat libwrap0 libnsl2 # for a peer in the ben
 unpack systemd systemd libsystemd-shared
 # A pattern of apt's, since these libraries' names end in a version that differs between releases.
 unpack podman podman conmon crun libyajl2 golang-github-containers-{common,image} uidmap \
-    '~n"^lib(subid|gpgme|assuan|devmapper|glib)[0-9][0-9.-]*(t64)?$"'
+    '~n"^lib(subid|gpgme|assuan|devmapper|glib)[0-9][0-9.-]*(t64)?$" !~v'

@@ -2,9 +2,11 @@
 #include "admin/commands.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/list.h"
+#include "lib/config/trust.h"
 #include "lib/protocol/report.h"
 
 #define PYTHON "/usr/bin/python3"
+#define SCRIPTS PKGDATADIR "/setup"
 
 int command_setup(int argc, char **argv) {
     // Nothing of the caller's, whose npm settings, for one, must not become the team's.
@@ -19,9 +21,11 @@ int command_setup(int argc, char **argv) {
     };
     AUTO_LIST struct list words = {0};
     struct error error;
+    if (!trust_path(SCRIPTS, NULL, &error))
+        report_failure(&error);
     list_add(&words, PYTHON);
     list_add(&words, "-IBu"); // no modules from a home, no byte code written, no buffering
-    list_add(&words, PKGDATADIR "/setup");
+    list_add(&words, SCRIPTS);
     for (int i = 0; i < argc; i++)
         list_add(&words, argv[i]);
     execve(PYTHON, words.items, env);

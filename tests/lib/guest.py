@@ -41,9 +41,10 @@ def qemu(accelerator):
     """The start of the command line. qemu is unpacked, not installed, so it is told where."""
     root = IMAGE / "qemu"
     libraries = [root / folder / "x86_64-linux-gnu" for folder in ("usr/lib", "lib")]
+    loaders = (folder / "ld-linux-x86-64.so.2" for folder in libraries)
     return [
         *["setpriv", "--pdeathsig=KILL", "env", f"QEMU_MODULE_DIR={libraries[0]}/qemu"],
-        libraries[1] / "ld-linux-x86-64.so.2",
+        next(filter(Path.exists, loaders)),  # Debian 13 has moved it to usr
         *["--library-path", ":".join(map(str, libraries))],
         root / "usr/bin/qemu-system-x86_64",
         *["-L", root / "usr/share/qemu", "-L", root / "usr/share/seabios"],

@@ -171,6 +171,11 @@ class TestTheUnit:
         assert backend.as_member("bob", script) == "7 2000000 600 0 SCHED_OTHER 0\n"
 
 
+@pytest.fixture(scope="module")
+def systemd_version(server):
+    return int(server.sh("systemctl --version").split()[1])
+
+
 def settings_to_leave_out(row):
     table = served.GUIDE.read_text().split("### Settings to leave out")[1]
     cells = re.findall(r"^\| (`.*?) \|", table, re.M)
@@ -181,7 +186,10 @@ def settings_to_leave_out(row):
 @pytest.mark.usefixtures("installed_backend")
 class TestSettingsToLeaveOut:
     @pytest.mark.parametrize("setting", settings_to_leave_out(0) + settings_to_leave_out(1))
-    def test_those_that_undo_setuid(self, server, setting):
+    def test_those_that_undo_setuid(self, server, systemd_version, setting):
+        if systemd_version >= 255 and setting in settings_to_leave_out(1):
+            assert in_unit(server, setting, "grep NoNewPrivs /proc/self/status").stdout[-2] == "0"
+            return
         result = in_unit(server, setting, launch("id", "--status-fd=1"))
         assert (result.returncode, json.loads(result.stdout)["code"]) == (125, "not-privileged")
 

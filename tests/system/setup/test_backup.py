@@ -56,7 +56,8 @@ def facts():
     files = {path: each[2:] for path, each in state().items() if path.startswith("/etc/usher")}
     lists = [as_root(noun, "list", "--json").stdout for noun in ("member", "project")]
     entries = sh("grep -h ^m- /etc/passwd; grep ^m- /etc/shadow | cut -d: -f1,2,5,8")
-    return files, lists, entries, sh("id -Gn m-ann; id -Gn m-ben"), sh(f"ls -R {ROSTER}")
+    groups = [sorted(sh(f"id -Gn {name}").split()) for name in ("m-ann", "m-ben")]
+    return files, lists, entries, groups, sh(f"ls -R {ROSTER}")
 
 
 def test_a_host_of_0_2_moves_whole():
