@@ -2,6 +2,7 @@
 
 #include "broker/access.h"
 #include "broker/ledger/entry.h"
+#include "broker/service/probe.h"
 #include "broker/settings.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/paths.h"
@@ -92,6 +93,8 @@ json_t *health_report(struct connection *connection, struct error *error) {
         check_releases(&connection->locks, &notes);
         check_disk(&warnings);
     }
+    if (json_is_true(json_object_get(connection->message.request, "probe")))
+        probe_hosts(settings_config(), &connection->account, &warnings);
     words_sort(&warnings);
     return json_pack("[{s:o, s:o}]", "warnings", json_from_list(&warnings), "notes",
                      json_from_list(&notes));

@@ -1,6 +1,7 @@
 #include "broker/proxy_grant.h"
 
 #include "broker/network.h"
+#include "broker/reach.h"
 #include "broker/settings.h"
 #include "broker/trust_files.h"
 #include "broker/tunnel/local_ports.h"
@@ -17,7 +18,7 @@ static json_t *list_placeholders(const struct permits *permits) {
     return json_from_list(&names);
 }
 
-bool proxy_grant_describe(struct run *run, struct account *member, json_t *answer,
+bool proxy_grant_describe(struct run *run, struct account *member, bool is_dry_run, json_t *answer,
                           struct error *error) {
     AUTO_PERMITS struct permits permits = {0};
     if (!suspension_check(member->uid, member->name, error))
@@ -32,6 +33,8 @@ bool proxy_grant_describe(struct run *run, struct account *member, json_t *answe
     if (!permits_find(settings_config(), member, run->network, &permits, error))
         return false;
     json_object_set_new(answer, "placeholders", list_placeholders(&permits));
+    if (is_dry_run)
+        json_object_set_new(answer, "reach", reach_of_permits(&permits));
     json_object_set_new(answer, "ports", local_ports_list(&permits));
     return true;
 }

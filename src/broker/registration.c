@@ -3,8 +3,10 @@
 #include "broker/access.h"
 #include "broker/front/front.h"
 #include "broker/keys/keys.h"
+#include "broker/network.h"
 #include "broker/proxy_grant.h"
 #include "broker/random.h"
+#include "broker/reach.h"
 #include "broker/settings.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/name.h"
@@ -162,6 +164,19 @@ static bool is_ready_for_proxy(const struct message *message, const json_t *answ
     return message->descriptor_count > 0;
 }
 
+static void describe_upstream(const struct upstream *upstream, struct account *member,
+                              json_t *answer) {
+    enum network network;
+    struct error ignored; // a failure leaves what allows least
+    json_object_set_new(answer, "api", json_string(upstream->api));
+    network_find(member, &network, &ignored);
+    if (network != NETWORK_LISTED)
+        return;
+    json_object_set_new(answer, "provider_tools", reach_of_upstream(upstream));
+    json_object_set_new(answer, "no_search",
+                        json_boolean(!(upstream->provider_tools & PROVIDER_WEB_SEARCH)));
+}
+
 static bool fill_answer(struct connection *connection, const struct list *apis, struct run *run,
                         json_t *answer, struct error *error) {
     const struct upstream *upstream = NULL;
@@ -169,11 +184,13 @@ static bool fill_answer(struct connection *connection, const struct list *apis, 
         upstream = find_upstream(connection, run->upstream, error);
         if (!upstream)
             return false;
-        json_object_set_new(answer, "api", json_string(upstream->api));
+        describe_upstream(upstream, &connection->account, answer);
     }
     if (upstream && !list_has(apis, upstream->api))
         upstream = NULL;
-    if (run->has_proxy && !proxy_grant_describe(run, &connection->account, answer, error))
+    bool is_dry_run = connection->message.descriptor_count == 0;
+    if (run->has_proxy &&
+        !proxy_grant_describe(run, &connection->account, is_dry_run, answer, error))
         return false;
     if (run->has_proxy ? !is_ready_for_proxy(&connection->message, answer) : !upstream)
         return true;

@@ -32,6 +32,8 @@ void brokered_prepare(const struct brokered *brokered, struct list *env) {
             env_unset(env, *name);
     if (brokered->upstream)
         bypass_proxies(env);
+    if (brokered->no_search)
+        env_set(env, NO_SEARCH_VARIABLE, "1");
     if (brokered->by_policy)
         env_set(env, POLICY_VARIABLE, brokered->by_policy);
 }

@@ -31,6 +31,7 @@ void carry_out_describe(const struct plan *plan, const struct facts *facts, cons
     report_each(RECORD_WRITABLE, &plan->writable);
     if (facts->brokered.upstream)
         report(RECORD_UPSTREAM, facts->brokered.upstream);
+    report_each(RECORD_REACH, &facts->brokered.reach);
     report_restrictions(plan);
     for (size_t i = 0; i < plan->env.count; i++) {
         const char *entry = plan->env.items[i];

@@ -69,6 +69,13 @@ static char *format_url(const struct listeners *listeners) {
     return text_format("http://127.0.0.1:%u", listeners->port);
 }
 
+static void take_lines(const json_t *answer, const char *name, struct list *lines) {
+    const json_t *given = json_object_get(answer, name);
+    for (size_t i = 0; i < json_array_size(given); i++)
+        if (json_is_string(json_array_get(given, i)))
+            list_add(lines, json_string_value(json_array_get(given, i)));
+}
+
 static bool take_upstream(struct registration *it, struct question *question, json_t *answer,
                           struct brokered *brokered) {
     struct listeners *listeners = &question->listeners;
@@ -84,6 +91,8 @@ static bool take_upstream(struct registration *it, struct question *question, js
     brokered->api = text_copy(api);
     brokered->url = format_url(listeners);
     brokered->token = text_copy(listeners->count == 0 ? "TOKEN" : token);
+    brokered->no_search = json_is_true(json_object_get(answer, "no_search"));
+    take_lines(answer, "provider_tools", &brokered->reach);
     it->reservation = listeners->reservation;
     listeners->reservation = -1;
     // Only a plain word is safe in the profile's values, which may be JSON.
@@ -115,6 +124,7 @@ static bool take_answer(struct registration *it, struct question *question, json
                         struct brokered *brokered) {
     if (it->wants_proxy && !take_proxy(&question->listeners, answer, &brokered->proxy))
         return false;
+    take_lines(answer, "reach", &brokered->reach);
     it->wants_proxy = false;
     return !question->upstream || take_upstream(it, question, answer, brokered);
 }

@@ -6,6 +6,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/paths.h"
 #include "lib/broker/broker_config.h"
+#include "lib/policy/policy.h"
 #include "lib/protocol/broker.h"
 
 #define PATIENCE_SECONDS 30
@@ -59,9 +60,10 @@ static void add_texts(struct list *texts, const json_t *array) {
 }
 
 // That it answers at all shows that the service runs and can read its ledger.
-static void check_health(struct findings *findings) {
-    const struct broker_call call = {.request = json_pack("{s:s}", "ask", "health"),
-                                     .patience_seconds = PATIENCE_SECONDS};
+static void check_health(bool tries_hosts, struct findings *findings) {
+    const struct broker_call call = {
+        .request = json_pack("{s:s, s:b}", "ask", "health", "probe", tries_hosts),
+        .patience_seconds = PATIENCE_SECONDS};
     struct error error;
     json_auto_t *answer = broker_call(&call, &error);
     const json_t *health = json_array_get(json_object_get(answer, "rows"), 0);
@@ -104,7 +106,17 @@ static bool load_config(struct broker_config *config, struct list *files,
     return false;
 }
 
-void broker_check(struct findings *findings) {
+// The broker reads each member's `network` there.
+static void check_policy_reach(gid_t group, struct findings *findings) {
+    AUTO_LIST struct list files = {0};
+    struct error error;
+    if (!policy_list_files(&files, &error))
+        return; // the policy's own check says why
+    for (size_t i = 0; i < files.count; i++)
+        section_check_reach(files.items[i], group, findings);
+}
+
+void broker_check(bool tries_hosts, struct findings *findings) {
     AUTO_BROKER_CONFIG struct broker_config config = {0};
     AUTO_LIST struct list files = {0};
     if (!load_config(&config, &files, findings))
@@ -117,7 +129,8 @@ void broker_check(struct findings *findings) {
             return;
     for (const struct upstream *each = config.upstreams; each; each = each->next)
         check_upstream(each, broker->gid, findings);
+    check_policy_reach(broker->gid, findings);
     services_check(&config, broker->gid, findings);
     check_prices(&config, findings);
-    check_health(findings);
+    check_health(tries_hosts, findings);
 }

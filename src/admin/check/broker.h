@@ -3,4 +3,5 @@
 
 #include "admin/check/findings.h"
 
-void broker_check(struct findings *findings);
+// With `tries_hosts`, the broker connects to its services' hosts.
+void broker_check(bool tries_hosts, struct findings *findings);

@@ -125,7 +125,7 @@ static void check_host(struct check *check) {
     struct pam_facts pam = pam_check(findings);
     accounts_check(&check->members, &pam, findings);
     audit_log_check(findings);
-    broker_check(findings);
+    broker_check(check->tried_as.count > 0, findings);
 }
 
 static void check_launches(struct check *check) {

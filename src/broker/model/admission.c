@@ -195,6 +195,18 @@ void admission_prepare(struct exchange *exchange) {
     admit(exchange, &found_again_later);
 }
 
+static bool check_provider_tools(const struct exchange *exchange, const struct upstream *upstream,
+                                 struct error *error) {
+    const struct model_call *model = exchange->state;
+    unsigned lacking = model->call.provider_tools & ~upstream->provider_tools;
+    if (exchange->run->network != NETWORK_LISTED || lacking == 0)
+        return true;
+    return error_set(error, ERROR_BROKER_REFUSED,
+                     "this request would have the provider reach other hosts, which %s may not; "
+                     "leave that out, or ask an admin to add %s to the provider_tools of %s",
+                     exchange->run->member, provider_tool_name(lacking), upstream->name);
+}
+
 static void try_to_forward(struct exchange *exchange) {
     const struct model_call *model = exchange->state;
     struct error error;
@@ -203,6 +215,8 @@ static void try_to_forward(struct exchange *exchange) {
         return;
     if (!upstream)
         exchange_refuse_for(exchange, &error);
+    else if (!check_provider_tools(exchange, upstream, &error)) // a CLI shows this status at once
+        exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "%s", error.message);
     else if (take_hold(exchange, upstream))
         forward(exchange, upstream, model->key.text);
 }

@@ -35,6 +35,7 @@ enum record_kind {
     RECORD_NETWORK = 'n',
     RECORD_SHARED = 'h',
     RECORD_UPSTREAM = 'b',
+    RECORD_REACH = 'e', // a section of the broker's config, a key and a value, with spaces between
 };
 
 // The steps of usher-root that can hang, each with its way out. They follow "stuck while ".

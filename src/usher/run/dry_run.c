@@ -18,7 +18,7 @@ struct shown_plan {
     const char *upstream; // NULL for none
     struct list argv, kept, dropped, secrets, restrictions, writable;
     const char *network; // NULL for an owner, who has no `shared` either
-    struct list shared;
+    struct list shared, reach;
     struct member_limits limits;
     const struct handing *handing; // NULL for nothing
 };
@@ -41,6 +41,20 @@ static json_t *limits_as_json(const struct member_limits *limits) {
     json_t *tasks = limits->tasks > 0 ? json_integer(limits->tasks) : json_null();
     return json_pack("{so so so so}", "cgroup", json_from_text(limits->cgroup), "memory", memory,
                      "cpu", cpu, "tasks", tasks);
+}
+
+static json_t *reach_as_json(const struct list *lines) {
+    static const char *const fields[] = {"name", "key", "value"};
+    json_t *entries = allocated(json_array());
+    for (size_t i = 0; i < lines->count; i++) {
+        AUTO_FREE char *line = text_copy(lines->items[i]);
+        json_t *entry = allocated(json_object());
+        char *rest = line;
+        for (size_t field = 0; field < COUNT(fields) && rest; field++)
+            json_object_set_new(entry, fields[field], json_from_text(strsep(&rest, " ")));
+        json_array_append_new(entries, entry);
+    }
+    return entries;
 }
 
 static void add_handing(json_t *object, const struct handing *handing) {
@@ -73,6 +87,8 @@ static char *plan_as_json(const struct shown_plan *plan) {
     }
     if (plan->upstream)
         json_object_set_new(object, "broker", json_from_text(plan->upstream));
+    if (plan->reach.count > 0)
+        json_object_set_new(object, "reach", reach_as_json(&plan->reach));
     if (plan->handing)
         add_handing(object, plan->handing);
     return json_to_line(object);
@@ -104,6 +120,13 @@ static void print_limits(FILE *out, const struct member_limits *limits) {
         list_take(&words, text_format("tasks=%lld", limits->tasks));
     print_row(out, "cgroup", limits->cgroup, NULL);
     print_row(out, "limits", words.count == 0 ? "none" : NULL, &words);
+}
+
+static void print_reach(FILE *out, const struct list *lines) {
+    for (size_t i = 0; i < lines->count; i++) {
+        AUTO_FREE char *escaped = text_escape(lines->items[i], "");
+        fprintf(out, "%-8s %s\n", "reach", escaped);
+    }
 }
 
 static void print_handing(FILE *out, const struct handing *handing) {
@@ -143,6 +166,7 @@ static char *plan_as_text(const struct shown_plan *plan) {
         print_row(out, "shared", NULL, &plan->shared);
     if (plan->upstream)
         print_row(out, "broker", plan->upstream, NULL);
+    print_reach(out, &plan->reach);
     if (plan->handing)
         print_handing(out, plan->handing);
     fclose(out);
@@ -171,6 +195,7 @@ bool dry_run(const struct run_options *options, struct error *error) {
     records_collect(&records, RECORD_RESTRICTION, &plan.restrictions);
     records_collect(&records, RECORD_WRITABLE, &plan.writable);
     records_collect(&records, RECORD_SHARED, &plan.shared);
+    records_collect(&records, RECORD_REACH, &plan.reach);
     find_dropped(&launch->env, &plan);
     words_sort(&plan.kept);
     words_sort(&plan.dropped);
@@ -178,7 +203,7 @@ bool dry_run(const struct run_options *options, struct error *error) {
     options_print(text);
     free(plan.limits.cgroup);
     struct list *lists[] = {&plan.argv,         &plan.kept,     &plan.dropped, &plan.secrets,
-                            &plan.restrictions, &plan.writable, &plan.shared};
+                            &plan.restrictions, &plan.writable, &plan.shared,  &plan.reach};
     for (size_t i = 0; i < COUNT(lists); i++)
         list_clear(lists[i]);
     return true;
