@@ -13,6 +13,7 @@ BuildRequires:  pkgconfig(jansson) >= 2.13
 BuildRequires:  pkgconfig(libbrotlidec)
 BuildRequires:  pkgconfig(libcap-ng)
 BuildRequires:  pkgconfig(libcurl)
+BuildRequires:  pkgconfig(gnutls)
 BuildRequires:  pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(nettle)

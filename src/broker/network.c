@@ -8,6 +8,7 @@
 static struct policy policy;
 static struct stamps stamps;
 static bool is_loaded;
+static bool was_listed, is_hosts;
 
 static void log_once(const struct error *error) {
     static struct error last;
@@ -19,8 +20,7 @@ static void log_once(const struct error *error) {
 static void refresh(void) {
     struct error error;
     bool has_changed = stamps_take(&stamps, policy_list_files);
-    // An editor that writes in place empties a file first, which would lift its `listed`.
-    if (is_loaded && (!has_changed || stamps.has_emptied_file))
+    if (is_loaded && !has_changed)
         return;
     policy_clear(&policy);
     is_loaded = policy_load(&policy, &error);
@@ -38,6 +38,15 @@ bool network_find(struct account *member, enum network *network, struct error *e
                          "and to let the account usher-broker read the policy's files");
     if (!decide_protection(&policy, member, &protection, error))
         return false;
-    *network = decide_isolation(&protection).network;
+    enum network now = decide_isolation(&protection).network;
+    is_hosts = now == NETWORK_HOST;
+    if (now == NETWORK_LISTED)
+        was_listed = true;
+    if (!was_listed)
+        *network = now;
     return true;
+}
+
+bool network_is_hosts(void) {
+    return is_hosts;
 }

@@ -18,7 +18,7 @@ static bool find_permits(struct run *run, struct account *account, struct permit
         return false;
     if (!network_find(account, &run->network, error))
         return false;
-    if (!run->has_proxy || run->network == NETWORK_HOST)
+    if (!run->has_proxy || network_is_hosts())
         return error_set(error, ERROR_BROKER_REFUSED,
                          "the broker is no way out for this run of %s, since the policy has or had "
                          "network = host; start a new run",

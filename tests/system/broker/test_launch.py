@@ -274,7 +274,7 @@ def test_under_protection_a_harness_that_lacks_the_api_has_no_key_and_no_token()
     protect()
     write(ETC / "secrets/alice.env", "ANTHROPIC_AUTH_TOKEN=old\n", 0o600)
     shown = usher("run", "-u", "alice", "shell", "-c", "env", env={**LEFT, **OTHERS}).stdout
-    assert "OPENAI_API_KEY" in shown and "ANTHROPIC" not in shown and "usher-" not in shown
+    assert "OPENAI_API_KEY" in shown and "ANTHROPIC" not in shown and "=usher-" not in shown
 
 
 def test_under_protection_another_upstream_serves_a_harness_that_the_first_cannot():

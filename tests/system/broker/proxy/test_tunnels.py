@@ -25,6 +25,15 @@ CLIENT = """if 1:
             each.sendall(line.encode())
         print(*{each.recv(99).decode().strip() for each in sockets}, flush=True)"""
 
+# Leaves a process behind, with a tunnel open.
+LEFTOVER = """if 1:
+    import os, socket, subprocess
+    proxy = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"][17:])))
+    proxy.sendall(b"CONNECT db.test:5000 HTTP/1.1\\r\\n\\r\\n")
+    proxy.recv(99)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.Popen("cat", stdin=proxy, start_new_session=True, **quiet)"""
+
 
 class Echo(socketserver.BaseRequestHandler):
     def handle(self):
@@ -104,9 +113,8 @@ def test_a_local_port_lasts_while_any_run_does(broker, db):
     client = python(CLIENT)
     assert say(client, "one") == "one"
     assert first.communicate("\n") == ("", "")
-    # A tunnel of a third run ends only after the first one's would have.
-    run("exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'CONNECT db.test:5000 HTTP/1.1\\n\\n' >&3"
-        "; read _ <&3; setsid cat <&3 >/dev/null 2>&1 &", "--keep-background")
+    # A leftover loses its tunnel, and by then the first run's would have ended too.
+    assert run(f"python3 -c '{LEFTOVER}'", "--keep-background").stderr == ""
     world.eventually(lambda: brokering.report("traffic"), "the third run's tunnel")
     assert say(client, "two") == "two"
     assert client.communicate() == ("", "")

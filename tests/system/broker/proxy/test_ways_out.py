@@ -162,6 +162,8 @@ def ask_as_proxy(port, url):
 def test_the_socket_asked_directly_gives_only_what_the_policy_does(net, broker):
     direct = broker.run(proxy=True, network="open")
     assert "ask an admin" in ask_as_proxy(direct.port, "http://stranger.test/")
+    world.protect("network = open")  # as it can be for a moment, while an editor saves a file
+    assert "ask an admin" in ask_as_proxy(direct.port, "http://stranger.test/")
     world.protect("network = host")
     assert "network = host" in ask_as_proxy(direct.port, "http://stranger.test/")
     assert "host's network" in broker.run(proxy=True).answer["message"]
