@@ -141,7 +141,8 @@ static bool hold(const struct connection *connection, const struct upstream *ups
     if (!has_begun || !upstream)
         return has_begun;
     json_object_set_new(answer, "token", json_string(front.token));
-    return key_require(run->uid, run->member, upstream, &key, error);
+    // With no key at all the run may still start, since not every run calls a model.
+    return key_find(run->uid, run->member, upstream->name, upstream->key_file, &key, error);
 }
 
 // A config that is being rewritten may lack, for a moment, the line that lets the member in.

@@ -1,9 +1,24 @@
 #include "broker/back/outbox.h"
 
+#include "lib/base/text.h"
 #include "lib/broker/key_file.h"
 
 #include <string.h>
 #include <sys/param.h>
+
+#define NEVER_ESCAPED "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._"
+#define SHORTEST_PIECE 10 // a shorter one could stand in an answer by chance, or be guessed
+
+// A server may quote it in a URL, JSON or HTML, and each has its own escapes for the other bytes.
+void outbox_add_secret(struct outbox *outbox, const char *secret) {
+    list_add(&outbox->secrets, secret);
+    for (const char *at = secret; *at; at += strcspn(at, NEVER_ESCAPED)) {
+        size_t length = strspn(at, NEVER_ESCAPED);
+        if (length >= SHORTEST_PIECE && length < strlen(secret))
+            list_take(&outbox->secrets, allocated(strndup(at, length)));
+        at += length;
+    }
+}
 
 static void mask(char *bytes, size_t size, const char *secret) {
     const char *end = bytes + size;

@@ -1,7 +1,7 @@
 // An answer on its way to the client, with each secret masked wherever the server echoes it.
 //
-// Only a whole secret is masked. If a part were, a member could have guesses echoed, and learn the
-// key one character at a time.
+// Only a whole secret, or a whole long run of its letters and digits, is masked. If any part were,
+// a member could have guesses echoed, and learn the key one character at a time.
 #pragma once
 
 #include "broker/buffer.h"
@@ -13,6 +13,8 @@ struct outbox {
     size_t taken;
     size_t checked; // what follows could begin a secret, and is held back
 };
+
+void outbox_add_secret(struct outbox *outbox, const char *secret);
 
 void outbox_add(struct outbox *outbox, const char *bytes, size_t size);
 

@@ -191,8 +191,8 @@ static void add_credential(struct exchange *exchange, const struct auth *auth, c
         value = text_format("%s%s", auth->scheme == AUTH_BEARER ? "Bearer " : "", key);
     add_header(exchange->transfer, auth_header_name(auth), value);
     if (encoded)
-        list_add(&exchange->outbox.secrets, encoded);
-    list_add(&exchange->outbox.secrets, key);
+        outbox_add_secret(&exchange->outbox, encoded);
+    outbox_add_secret(&exchange->outbox, key);
 }
 
 static void set_method(const struct exchange *exchange) {

@@ -104,6 +104,14 @@ def test_a_key_that_fails_is_no_reason_to_use_the_teams(broker, upstream):
     assert [request.headers["x-api-key"] for request in upstream.requests] == [OWN]
 
 
+def test_an_upstream_may_have_own_keys_alone(broker, upstream):
+    CONFIG.write_text(CONFIG.read_text().replace("key_file", "# key_file"))
+    alice = broker.run()
+    assert_refusal(alice.call(), 403, "alice has no key for anthropic")
+    key("set")
+    assert key_used(alice, upstream) == OWN
+
+
 def test_key_files_as_people_save_them(broker, upstream):
     alice = broker.run()
     for form in ("{}", "{}\n", "{}\r\n", "\ufeff{}\r\n", "\n  {} \t\n\n"):
