@@ -1,12 +1,12 @@
 """Detached runs, beside tmux and dtach.
 
-Output: the median of five passes from dd to a reader, as a share of a plain pipe's bytes. On pipes a
-pass has 1 GiB. tmux and dtach have only terminals, so there a pass has 32 MiB, and the reader holds
-the other side of a pty. Attach: the median of 100 times from the start of the command to the echo of
-a key, after 60 MiB of output (tmux and dtach: 1 MiB, of which they keep a screen or nothing), less the
-time of `usher --version`. Idle: 1,000 runs of usher's, and 100 of each peer's. Memory is the PSS of the
-launcher's own processes divided by the runs, and wake-ups are their threads' context switches over
-five seconds. RUNS in the environment gives another number of runs.
+Output: the median of five passes from dd to a reader, as a share of a plain pipe's bytes. On pipes
+a pass has 1 GiB. tmux and dtach have only terminals, so there a pass has 32 MiB, and the reader
+holds the other side of a pty. Attach: the median of 100 times from the start of the command to the
+echo of a key, after 60 MiB of output (tmux and dtach: 1 MiB, of which they keep a screen or
+nothing), less the time of `usher --version`. Idle: 1,000 runs of usher's, and 100 of each peer's.
+Memory is the PSS of the launcher's own processes divided by the runs, and wake-ups are their
+threads' context switches over five seconds. RUNS in the environment gives another number of runs.
 """
 
 import contextlib
@@ -103,7 +103,9 @@ def time_ms(argv, on_pipes, mark):
 
 def attach_ms(tool):
     kept = 60 if tool.startswith("usher") else 1
-    attach = start(tool, f"{flood(kept)}; touch ~/ready; n=0; while read x; do echo @$((n+=1)); done")
+    attach = start(
+        tool, f"{flood(kept)}; touch ~/ready; n=0; while read x; do echo @$((n+=1)); done"
+    )
     ready = Path("/home/alice/ready" if tool.startswith("usher") else "/srv/chat/ready")
     world.eventually(ready.exists)
     ready.unlink()

@@ -69,7 +69,8 @@ class Reader:
         return self
 
     def expect(self, line):
-        assert self.process.stdout.readline() == line + b"\n"
+        got = self.process.stdout.readline()
+        assert got == line + b"\n", got
         return self
 
     def kill(self):

@@ -16,9 +16,9 @@ static off_t hash(const char *name) {
 
 struct allowance allowance_begin(int folder, const char *member, off_t blocks) {
     return (struct allowance){.folder = folder,
-                          .first = hash(member) * blocks,
-                          .count = blocks,
-                          .held = allocated(calloc((size_t)blocks, sizeof(bool)))};
+                              .first = hash(member) * blocks,
+                              .count = blocks,
+                              .held = allocated(calloc((size_t)blocks, sizeof(bool)))};
 }
 
 static bool set_lock(int folder, off_t byte, short type) {

@@ -85,7 +85,8 @@ static bool start_relay(struct attachment *self, int fd, int done) {
     return relay_start(relay);
 }
 
-// Most programs draw their screen again only for a size that differs, so they get a wrong one first.
+// Most programs draw their screen again only for a size that differs, so they get a wrong one
+// first.
 static bool start_display(struct attachment *self, long long from, long long size) {
     bool has_offset = self->options->from >= 0;
     self->display = (struct display){.pipe = self->pipes[STDOUT_FILENO],

@@ -13,8 +13,9 @@
 // A descriptor of the caller's that stayed open for a day would keep its other end waiting.
 static void close_inherited(const struct run_options *options, int starter) {
     const struct handing *handing = &options->handing;
-    int kept[6 + MAX_PASSED_FDS + MAX_GIVEN_FILES] = {
-        STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, starter, options->status_fd, options->guard.log};
+    int kept[6 + MAX_PASSED_FDS + MAX_GIVEN_FILES] = {STDIN_FILENO,       STDOUT_FILENO,
+                                                      STDERR_FILENO,      starter,
+                                                      options->status_fd, options->guard.log};
     size_t count = 6;
     for (size_t i = 0; i < handing->passed_count; i++)
         kept[count++] = handing->passed[i].fd;

@@ -6,9 +6,9 @@
 #include <termios.h>
 
 struct display {
-    int pipe;          // the run's output
-    int done;          // an eventfd that its thread adds one to as it ends
-    long long old;     // how many bytes at the pipe's start are a replay
+    int pipe;           // the run's output
+    int done;           // an eventfd that its thread adds one to as it ends
+    long long old;      // how many bytes at the pipe's start are a replay
     bool starts_midway; // so its first line may begin inside an escape sequence
     struct termios saved;
     struct screen screen;

@@ -36,6 +36,9 @@ MUST_CHECK bool holder_open(struct holder *holder, struct error *error);
 // The harness has started: lets the starter go, and readers come. `pty` is -1 for none.
 void holder_announce(struct holder *holder, const char *run, int pty);
 
+// Brings what `usher ps` sees up to date.
+void holder_publish(struct holder *holder);
+
 // The last event has been written.
 void holder_note_end(struct holder *holder, int wait_status);
 
@@ -51,8 +54,3 @@ enum event_kind holder_serve(struct holder *holder, const struct pollfd fds[HOLD
 
 // Whether the reader has been sent all that the guard has written.
 bool holder_has_sent_all(const struct holder *holder);
-
-// The machine's actions. Those that are false have lost the reader.
-bool holder_admit(struct holder *holder);
-void holder_dismiss(struct holder *holder, bool is_taken_over);
-bool holder_tell_end(struct holder *holder);

@@ -14,7 +14,7 @@ struct screen {
     int state;
     char sequence[SCREEN_LONGEST_SEQUENCE]; // the one that has begun
     size_t length;
-    unsigned changed;         // a bit for each mode that is not as it was at first
+    unsigned changed;          // a bit for each mode that is not as it was at first
     int key_flags, other_keys; // kitty's and xterm's ways to report more keys
     bool is_alternate, has_keypad;
     long long seen;       // bytes

@@ -21,7 +21,7 @@ struct spool {
     int reader; // a pipe that does not block, or -1
     long long block_size;
     struct allowance *allowance;
-    bool is_terminal; // with no reader, it loses its oldest output and never waits
+    bool is_terminal;     // with no reader, it loses its oldest output and never waits
     long long start, end; // what is kept
     long long limit;      // where the newest block ends
     long long sent;       // the reader's place, or the last one's; past `end` only on a full disk

@@ -1,7 +1,7 @@
 #include "usher/guard/actions.h"
 
 #include "lib/base/process.h"
-#include "usher/detach/holder.h"
+#include "usher/detach/reader.h"
 #include "usher/guard/caller.h"
 #include "usher/guard/job_control.h"
 #include "usher/guard/keeper_care.h"
@@ -83,12 +83,12 @@ static enum event_kind carry_out(struct guard *guard, const struct action *actio
     case ACTION_DRAIN:
         return drain(guard) ? EVENT_NONE : EVENT_FAULT;
     case ACTION_ADMIT:
-        return holder_admit(guard->options->holder) ? EVENT_NONE : EVENT_READER_GONE;
+        return reader_admit(guard->options->holder) ? EVENT_NONE : EVENT_READER_GONE;
     case ACTION_DISMISS:
-        holder_dismiss(guard->options->holder, action->is_taken_over);
+        reader_dismiss(guard->options->holder, action->is_taken_over);
         break;
     case ACTION_TELL_END:
-        return holder_tell_end(guard->options->holder) ? EVENT_NONE : EVENT_READER_GONE;
+        return reader_tell_end(guard->options->holder) ? EVENT_NONE : EVENT_READER_GONE;
     case ACTION_FINISH:
         guard->verdict = action->verdict;
         break;

@@ -10,9 +10,9 @@ struct guard_options {
     long long grace_ms;
     int lifeline; // -1 to watch the parent
     bool keep_background;
-    bool keep_pending; // signals that are pending at the start were meant for this run
-    bool driver_only;  // no harness follows: the driver does the work, and reports to its end
-    int log;           // a descriptor for both outputs, or -1
+    bool keep_pending;     // signals that are pending at the start were meant for this run
+    bool driver_only;      // no harness follows: the driver does the work, and reports to its end
+    int log;               // a descriptor for both outputs, or -1
     struct holder *holder; // NULL unless the run is detached
 };
 

@@ -97,7 +97,7 @@ enum action_kind {
 struct action {
     enum action_kind kind;
     int signal;
-    bool asked; // with ACTION_SUSPEND: usher itself had been sent a stop signal
+    bool asked;         // with ACTION_SUSPEND: usher itself had been sent a stop signal
     bool is_taken_over; // with ACTION_DISMISS
     enum verdict verdict;
 };

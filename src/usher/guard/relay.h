@@ -18,8 +18,8 @@ struct relay {
     atomic_int failure;       // the errno that lost output; a reader that left is no failure
     struct redactor redactor; // unused while it has no patterns
     bool splices;
-    // The guard itself reads `to`. A splice holds the locks of both its pipes, and a member can keep
-    // it waiting for theirs. So the bytes pass through a third, `stage`.
+    // The guard itself reads `to`. A splice holds the locks of both its pipes, and a member can
+    // keep it waiting for theirs. So the bytes pass through a third, `stage`.
     bool is_staged;
     int stage[2];
     bool idle; // it has no thread yet: many runs write nothing to one stream, or to both

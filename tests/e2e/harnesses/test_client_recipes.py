@@ -4,7 +4,6 @@ import http.client
 import http.server
 import json
 import signal
-import subprocess
 import threading
 import types
 from pathlib import Path

@@ -144,6 +144,27 @@ def test_a_file_is_the_harnesss_whole_input_and_a_pipe_is_not_read():
     assert "reads no pipe" in try_detach("true", input="lost?").stderr
 
 
+def test_given_files_and_passed_descriptors_reach_the_run_and_the_copies_go():
+    given = world.write("/srv/chat/given", "copied\n", 0o600, "chat")
+    ours, theirs = os.pipe()
+    script = f"read x; cat $0; bash -c 'echo $0 >&{theirs}' $0"
+    argv = world.shell(script, "--detach", "--id=turn", f"--give={given}", f"--pass-fd={theirs}")
+    assert world.run([*argv, given], pass_fds=[theirs]).returncode == 0
+    os.close(theirs)
+    assert attach(input="\n").stdout == "copied\n"
+    with os.fdopen(ours) as pipe:
+        copy = pipe.read().strip()
+    assert copy.startswith("/home/alice/") and not os.path.exists(copy)
+
+
+def test_what_an_ended_run_keeps_in_the_background_is_stopped_with_it():
+    detach("sleep 999 >/dev/null 2>&1 &", "--keep-background")
+    await_state("ended")
+    assert len(processes("alice")) == 1 and len(ask("stop", "--id=turn")) == 1
+    assert processes("alice") == []
+    assert_nothing_left()
+
+
 def test_a_reader_ends_with_its_parent_and_the_run_does_not():
     detach("echo up; read x")
     parent = world.spawn(["sh", "-c", "usher attach --id=turn; true"])

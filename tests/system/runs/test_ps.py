@@ -37,7 +37,7 @@ def test_the_guides_table():
     first, second = idle("--id=conversation-17"), idle(member="bob")
     head, *rows = map(str.split, world.run(["sh", "-c", recipe("ps", GUIDE)]).stdout.splitlines())
     assert re.search(" +".join(head), GUIDE.read_text())
-    assert {row[0]: (*row[1:4], row[5], row[-1]) for row in rows} == {
+    assert {row[0]: (*row[1:4], row[6], row[-1]) for row in rows} == {
         first.id: ("chat", "alice", "shell", "1", "conversation-17"),
         second.id: ("chat", "bob", "shell", "1", "-"),
     }

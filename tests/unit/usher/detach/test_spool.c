@@ -1,5 +1,6 @@
 // The guard's machine with a real spool of tiny blocks. In any order of writes, attaches,
-// take-overs, deaths, a full spool and a full disk, the readers get each byte once, and then the end.
+// take-overs, deaths, a full spool and a full disk, the readers get each byte once, and then the
+// end.
 #include "unit/dice.h"
 #include "unit/unit.h"
 
@@ -27,9 +28,7 @@ struct scene {
     bool is_told;
 };
 
-static struct {
-    int full, failed, reused, taken_over;
-} seen;
+static struct { int full, failed, reused, taken_over; } seen;
 
 static char byte_at(long long offset) {
     return (char)(offset % 251);
