@@ -24,6 +24,7 @@ import config
 import host
 import people
 import providers
+import restore_people
 import services
 
 MARK = host.ROSTER / "restoring"  # a line for the backup's digest, and one for each group to fill
@@ -124,7 +125,7 @@ def check_host(saved: Backup) -> None:
     is_repeat = MARK.exists() and MARK.read_text().startswith(saved.digest)
     if not is_repeat and (MARK.exists() or people.records("members") or people.records("projects")):
         raise host.Refusal("this host has members or projects already; restore on a fresh one")
-    clashes = people.clashes(saved.people)
+    clashes = restore_people.clashes(saved.people)
     for path, (_, content) in saved.entries.items():
         if would_be_lost(path, content):
             clashes.append(f"{path} differs from the backup's")
@@ -209,9 +210,10 @@ def restore(path: Path) -> int:
         with host.roster_locked():
             check_host(saved)  # a member may have been added while this waited
             if not MARK.exists():
-                lines = [saved.digest, *people.groups_to_fill(saved.people)]
+                groups = filter(restore_people.may_fill, saved.people.groups)
+                lines = [saved.digest, *(group.name for group in groups)]
                 host.write_file(MARK, "\n".join(lines).encode(), 0o600)
-            people.make(saved.people, to_fill=MARK.read_text().splitlines()[1:])
+            restore_people.make(saved.people, to_fill=MARK.read_text().splitlines()[1:])
             if saved.brokers_part:
                 put_brokers_part_back(archive, saved.brokers_part)
             put_files_back(saved)

@@ -8,6 +8,7 @@ import pexpect
 import pytest
 
 import enrolled
+import outside
 import team_host
 import world
 from injection import edited
@@ -191,6 +192,18 @@ class TestRegistries:
         assert f"npm: others than root can change {path}" in listed("off", set_up())
         assert "[service npm]" not in BROKER.read_text()
         path.unlink()
+
+    def test_a_member_can_read_them_and_nothing_else(self):
+        net = outside.Outside()
+        registry, other = net.host("npm.example.com"), net.host("other.example.com")
+        set_up()
+        package = f"{team_host.REGISTRY}@acme%2ftool"
+        script = f"curl -s {package}; curl -s -X PUT {package}; curl -s https://other.example.com/"
+        with team_host.running_broker():
+            enrolled.must("member add m-ann")
+            seen = enrolled.as_member("m-ann", script)
+        assert seen.startswith("hello from npm.example.com") and seen.count("usher: ") == 2
+        assert [each.method for each in registry.requests] == ["GET"] and other.connections == 0
 
     def test_pips(self):
         assert self.reads()[1] == "https://pypi.org/ https://files.pythonhosted.org/"
