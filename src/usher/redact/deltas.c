@@ -8,6 +8,7 @@
 
 enum {
     LOOK_BACK = 32,      // enough for any key
+    LONGEST_ESCAPE = 7,  // of one byte, as in \\u0001
     PATIENT_LINES = 16,  // the other events that may come between two pieces
     TELLING_LENGTH = 16, // this much of a secret is no chance
     MAX_HELD = 1024 * 1024,
@@ -93,9 +94,8 @@ static bool take_byte(struct deltas *it, const struct patterns *patterns, unsign
         else if (prefix.is_joined)
             ends_secret = true;
     }
-    for (const struct pattern *each = patterns_for(patterns, &byte, 1); each; each = each->next)
-        if (!each->is_base64 && *each->text == byte)
-            keep(growing, (struct prefix){.pattern = each, .length = 1, .key = it->key});
+    for (const struct pattern *each = patterns->plain[byte]; each; each = each->next_plain)
+        keep(growing, (struct prefix){.pattern = each, .length = 1, .key = it->key});
     return ends_secret;
 }
 
@@ -124,14 +124,8 @@ static size_t longest_joined(const struct deltas *it) {
 
 // A prefix goes on waiting after it has grown, since some harnesses send each piece twice.
 static void begin_string(struct deltas *it, int key) {
-    struct prefixes *waiting = &it->waiting;
-    size_t count = waiting->count;
-    waiting->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct prefix prefix = waiting->items[i];
-        if (it->line - prefix.line > PATIENT_LINES)
-            continue;
-        keep(waiting, prefix);
+    for (size_t i = 0; i < it->waiting.count; i++) {
+        struct prefix prefix = it->waiting.items[i];
         prefix.is_joined = true;
         if (prefix.key == key)
             keep(&it->growing, prefix);
@@ -171,23 +165,46 @@ static void end_string(struct deltas *it) {
     it->in_string = false;
 }
 
-// Most of a string begins no secret. The last byte is left, since the next one is not known.
-static void skip_plain_text(struct deltas *it, const struct patterns *patterns) {
-    const unsigned char *at = (const unsigned char *)it->text + it->scanned;
-    const unsigned char *last = (const unsigned char *)it->text + it->size - 1;
-    if (*at == '"' || *at == '\\' || *at == '\n')
+// Whether a backslash, which is not itself escaped, comes before `at`.
+static bool is_escaped(const char *start, const char *at) {
+    const char *first = at;
+    while (first > start && first[-1] == '\\')
+        first--;
+    return (at - first) % 2 == 1;
+}
+
+// Where the string ends, or else the input.
+static const char *find_end(const char *start, const char *end) {
+    const char *quote = memchr(start, '"', (size_t)(end - start));
+    while (quote && is_escaped(start, quote))
+        quote = memchr(quote + 1, '"', (size_t)(end - quote - 1));
+    if (quote)
+        end = quote;
+    const char *line_end = memchr(start, '\n', (size_t)(end - start));
+    return line_end ? line_end : end;
+}
+
+// A secret that the string's end cuts off cannot begin long before that end.
+static void skip_middle(struct deltas *it, const struct patterns *patterns) {
+    const char *start = it->text + it->scanned;
+    const char *end = find_end(start, it->text + it->size);
+    size_t reach = patterns->longest * LONGEST_ESCAPE;
+    if ((size_t)(end - start) <= reach)
         return;
-    while (at < last && !patterns->openings[at[0]][at[1]] && at[1] != '"' && at[1] != '\\' &&
-           at[1] != '\n')
-        at++;
-    it->scanned = (size_t)(at - (const unsigned char *)it->text);
+    const char *resume = end - reach;
+    if (is_escaped(start, resume))
+        resume--;
+    it->scanned = (size_t)(resume - it->text);
+    it->growing.count = 0;
 }
 
 // False if it needs more input.
 static bool read_string(struct deltas *it, const struct patterns *patterns) {
-    while (it->scanned < it->size) {
-        if (it->growing.count == 0)
-            skip_plain_text(it, patterns);
+    for (bool has_skipped = false; it->scanned < it->size;) {
+        if (!has_skipped && longest_joined(it) == 0) {
+            skip_middle(it, patterns);
+            has_skipped = true;
+        }
         const unsigned char *text = (const unsigned char *)it->text;
         struct escaped rest = {text + it->scanned, text + it->size, ESCAPING_JSON};
         if (*rest.at == '"' || *rest.at == '\n') {
@@ -198,6 +215,8 @@ static bool read_string(struct deltas *it, const struct patterns *patterns) {
         if (given == ESCAPES_CUT_SHORT)
             return false;
         it->scanned = (size_t)(rest.at - text);
+        if (it->growing.count == 0 && given >= 0 && given <= UCHAR_MAX && !patterns->plain[given])
+            continue; // as for most bytes
         if (take_character(it, patterns, given)) {
             hold_piece(it, it->scanned);
             mask_pieces(it);
@@ -226,15 +245,22 @@ static void end_line(struct deltas *it) {
         settle_pieces(it);
     it->line_has_piece = false;
     it->line++;
+    size_t count = it->waiting.count;
+    it->waiting.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (it->line - it->waiting.items[i].line <= PATIENT_LINES)
+            keep(&it->waiting, it->waiting.items[i]);
 }
 
 // Lines matter only while a secret may be under way.
 static size_t find_mark(const struct deltas *it) {
     const char *from = it->text + it->scanned;
     size_t left = it->size - it->scanned;
-    const char *line_end = it->waiting.count > 0 ? memchr(from, '\n', left) : NULL;
-    const char *quote = memchr(from, '"', line_end ? (size_t)(line_end - from) : left);
-    const char *mark = quote ? quote : line_end;
+    const char *mark = memchr(from, '"', left);
+    size_t before = mark ? (size_t)(mark - from) : left;
+    const char *line_end = it->waiting.count > 0 ? memchr(from, '\n', before) : NULL;
+    if (line_end)
+        mark = line_end;
     return mark ? (size_t)(mark - it->text) : it->size;
 }
 

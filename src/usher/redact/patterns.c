@@ -5,6 +5,8 @@
 #include "lib/base/words.h"
 #include "usher/redact/escapes.h"
 
+#include <sys/param.h>
+
 #define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define SPACES " \t\n"
 #define SHORTEST_KEY_LINE 20
@@ -64,6 +66,11 @@ static void add_pattern(struct patterns *patterns, const char *text, bool is_bas
     pattern->next = patterns->buckets[bucket_of(first)];
     patterns->buckets[bucket_of(first)] = pattern;
     note_beginning(patterns, pattern);
+    if (is_base64)
+        return;
+    pattern->next_plain = patterns->plain[first];
+    patterns->plain[first] = pattern;
+    patterns->longest = MAX(patterns->longest, size);
 }
 
 // The digits for the secret's bits from `first_bit` on, as far as they fill whole digits.

@@ -15,12 +15,15 @@ enum {
 
 struct pattern {
     struct pattern *next; // in its bucket
+    struct pattern *next_plain;
     bool is_base64;       // so it may be broken into lines
     unsigned char text[]; // ends with a NUL
 };
 
 struct patterns {
     struct pattern *buckets[UCHAR_MAX + 1];
+    struct pattern *plain[UCHAR_MAX + 1];        // those that are not base64, by their first byte
+    size_t longest;                              // of those
     bool openings[UCHAR_MAX + 1][UCHAR_MAX + 1]; // the two bytes that a match can begin with
     bool heads[UINT16_MAX + 1];                  // by a hash of each pattern's first four
 };

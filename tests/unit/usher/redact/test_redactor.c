@@ -303,6 +303,21 @@ TEST(of_a_secret_in_deltas_only_the_first_piece_shows) {
         assert_redacts(secrets, cases[i][0], false, cases[i][1]);
 }
 
+TEST(the_first_piece_may_end_a_long_string) {
+    for (int length = 60; length < 80; length++) {
+        struct text text;
+        FILE *out = text_open(&text);
+        for (int i = 0; i < length; i++)
+            fputs(i % 3 ? "\\\"" : "\\\\.", out);
+        AUTO_FREE char *start = text_close(&text);
+        AUTO_FREE char *stream =
+            text_format(DELTA("%s%*sabcd") DELTA("efgh"), start, length % 7, "");
+        AUTO_FREE char *shown =
+            text_format(DELTA("%s%*sabcd") DELTA("****"), start, length % 7, "");
+        assert_redacts((char *[]){"abcdefgh", NULL}, stream, false, shown);
+    }
+}
+
 TEST(deltas_that_only_begin_as_a_secret_does_are_left_and_not_held_for_long) {
     char *secrets[] = {"https://hooks.example.com/T0KEN", NULL};
     const char *stream = DELTA("see https") DELTA("://") DELTA("example.org");
@@ -333,6 +348,7 @@ int main(void) {
         cmocka_unit_test(secrets_that_overlap_leave_no_part_of_either),
         cmocka_unit_test(values_under_eight_bytes_are_left),
         cmocka_unit_test(of_a_secret_in_deltas_only_the_first_piece_shows),
+        cmocka_unit_test(the_first_piece_may_end_a_long_string),
         cmocka_unit_test(deltas_that_only_begin_as_a_secret_does_are_left_and_not_held_for_long),
         cmocka_unit_test(a_secret_is_found_without_its_line_ends_and_a_key_line_by_line),
         cmocka_unit_test(a_number_in_json_stays_a_number),
