@@ -61,3 +61,15 @@ char *folder_nearest(const char *path) {
 bool folder_has_no_room(int cause) {
     return cause == ENOSPC || cause == EDQUOT || cause == EROFS;
 }
+
+void folder_open_up(const char *home, const char *below) {
+    AUTO_FREE char *path = text_format("%s%s", home, below);
+    struct stat status;
+    if (access(path, X_OK) == 0 || errno != EACCES)
+        return;
+    for (size_t length = strlen(home); prefixes_next(path, &length);) {
+        AUTO_FREE char *folder = allocated(strndup(path, length));
+        if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && !(status.st_mode & S_IXUSR))
+            (void)chmod(folder, S_IRWXU); // one that is another's stays shut, and is named later
+    }
+}

@@ -12,3 +12,7 @@ char *folder_nearest(const char *path);
 
 // Whether this errno value means a file system that is full, over quota or read-only.
 bool folder_has_no_room(int cause);
+
+// Opens those folders on the way to `below`, such as "/.local/bin", that a chmod has shut to their
+// own owner.
+void folder_open_up(const char *home, const char *below);

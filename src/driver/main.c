@@ -5,6 +5,7 @@
 #include "driver/confine.h"
 #include "driver/connect.h"
 #include "driver/files/files.h"
+#include "driver/folder.h"
 #include "driver/handed/copies.h"
 #include "driver/handed/lease.h"
 #include "driver/handed/passed.h"
@@ -149,6 +150,12 @@ static bool start_harness(struct driver_state *it, struct error *error) {
     return carry_out(&it->plan, &it->facts, error);
 }
 
+// An agent that has shut one of these could not start again, to undo it.
+static void open_up_home(const char *home) {
+    folder_open_up(home, PATH_BINARIES_IN_HOME);
+    folder_open_up(home, PATH_TMP_IN_HOME);
+}
+
 static bool run(struct driver_state *it, struct error *error) {
     if (it->request.run_id && !task_limit_check(it->request.run_id, error))
         return false;
@@ -156,6 +163,8 @@ static bool run(struct driver_state *it, struct error *error) {
         return false;
     if (it->request.is_member)
         link_keyring();
+    if (it->request.is_member)
+        open_up_home(it->facts.home);
     if (!it->settings.program && !home_prepare(&it->target, &it->plan.argv.items[0], error))
         return false;
     // On a terminal, a harness with a program of its own is a shell that the member types into.

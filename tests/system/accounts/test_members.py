@@ -234,11 +234,15 @@ def test_suspend_deletes_given_copies_and_erase_what_a_full_home_could_not_hold(
     assert not found("scratch")
 
 
-@pytest.mark.parametrize("mode", ["600", "0"])
-def test_a_member_who_shuts_their_home_is_not_locked_out(mode):
-    as_member("bob", f"echo mine >note; chmod {mode} ~")
+@pytest.mark.parametrize("shut", ["600 ~", "0 ~", "600 ~/.local/share ~/.local ~/.cache"])
+def test_a_member_who_shuts_their_home_is_not_locked_out(shut):
+    script = write("/mnt/tool", "#!/bin/sh\nstat -c %a ~ ~/.local ~/.cache", 0o755)
+    sh(f"usher install tool {script}")
+    must("run -u bob tool")
+    as_member("bob", f"chmod {shut}")
     assert checked.findings() == []
-    assert as_member("bob", "cat note; stat -c %a ~") == "mine\n700\n"
+    done = usher("run", "-u", "bob", "tool")
+    assert (done.stdout.split(), done.stderr) == (["700"] * 3, "")
 
 
 @pytest.mark.parametrize("text", ["", "nonsense"])

@@ -221,7 +221,9 @@ def test_the_first_matching_rule_gives_variables_umask_and_path():
     env = {"HTTPS_PROXY": "p", "HTTPS_PROXY2": "no", "APP_A": "a", "LC_TIME": "C", "TZ": "UTC"}
     seen = probe("-u", "alice", "-e", "APP_B=b=c", "-e", "APP_A=late", "-e", "APP_UNSET", env=env)
     passed = {"HTTPS_PROXY": "p", "APP_A": "late", "APP_B": "b=c", "LC_TIME": "C", "TZ": "UTC"}
-    assert variables(seen) == {**base_env("alice"), **passed, "PATH": "/home/alice/bin:/opt/alice"}
+    expected = {**base_env("alice"), **passed, "PATH": "/home/alice/bin:/opt/alice"}
+    expected.pop("NPM_CONFIG_GLOBALCONFIG", None)  # node is not on this PATH
+    assert variables(seen) == expected
     assert seen["status"]["Umask"] == "0007"
     assert variables(probe("-u", "bob", env=env)) == {
         **base_env("bob"),
