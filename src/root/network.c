@@ -95,7 +95,6 @@ static bool give_way(struct root_state *state, struct error *error) {
                          "here; grant " NETWORK_CAPABILITIES ", or remove the key",
                          network_name(isolation->network), state->member.name);
     isolation->network = NETWORK_HOST;
-    isolation->gave_way = true;
     return true;
 }
 

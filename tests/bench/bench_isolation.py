@@ -1,10 +1,10 @@
 """What keeping members apart costs a launch, beside the tools that people would use for it.
 
 Each runs /bin/true, in a seeded shuffle each round; the figure is the median. The first table has
-1,000 rounds, and the second 30. "Everything on" is `network = listed` with the broker, an upstream, a
-service and a tunnel, with --redact and --confine. It is a first launch each time, so it also makes the
-network. A world has no cgroups, so limits are not in it. sandbox-runtime has a list of allowed hosts.
-Podman runs a bare Debian as root, with no network and no cgroups, which is its fastest.
+1,000 rounds, and the second 30. "Everything on" is `network = listed` with the broker, an upstream,
+a service and a tunnel, with --redact and --confine. It is a first launch each time, so it also
+makes the network. A world has no cgroups, so limits are not in it. sandbox-runtime has a list of
+hosts. Podman runs a bare Debian as root, with no network and no cgroups: its fastest.
 
 The argument is a divisor for the rounds, for a quick look.
 """
@@ -66,7 +66,7 @@ added.row(
     "by default", f"{ms['default']:.2f}", f"{ratio:.2f}", added.target("≤ 1.08", ratio <= 1.08)
 )
 ratio = ms["network"] / ms["shared"]
-added.row("and making a network", f"{ms['network']:.2f}", f"{ratio:.2f}", "")
+added.row("`network = open`, with its proxy", f"{ms['network']:.2f}", f"{ratio:.2f}", "")
 
 world.sh(
     "tar -c * | tar -xC / --keep-directory-symlink --skip-old-files", cwd=podman.CACHE / "sandbox"

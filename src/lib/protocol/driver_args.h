@@ -14,7 +14,6 @@ enum {
     ISOLATION_ASKED = 1,
     ISOLATION_PROCESSES = 2,
     ISOLATION_TMP = 4,
-    ISOLATION_GAVE_WAY = 8,
 };
 
 struct driver_args {

@@ -34,7 +34,6 @@ static bool read_isolation(char **argv, struct isolation *isolation) {
         .network_is_asked = bits & ISOLATION_ASKED,
         .hides_processes = bits & ISOLATION_PROCESSES,
         .has_own_tmp = bits & ISOLATION_TMP,
-        .gave_way = bits & ISOLATION_GAVE_WAY,
     };
     return isolation->network != NETWORK_UNKNOWN;
 }

@@ -5,7 +5,6 @@ static void write_isolation(const struct isolation *isolation, struct list *argv
     int bits = isolation->network_is_asked ? ISOLATION_ASKED : 0;
     bits |= isolation->hides_processes ? ISOLATION_PROCESSES : 0;
     bits |= isolation->has_own_tmp ? ISOLATION_TMP : 0;
-    bits |= isolation->gave_way ? ISOLATION_GAVE_WAY : 0;
     list_add(argv, network_name(isolation->network));
     list_add_number(argv, bits);
 }

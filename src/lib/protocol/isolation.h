@@ -16,7 +16,6 @@ struct isolation {
     bool network_is_asked; // by the policy's key; else it is the default, which may give way
     bool hides_processes;
     bool has_own_tmp;
-    bool gave_way; // the kernel forbids namespaces, so less was given than the policy wants
 };
 
 // As the policy writes it.

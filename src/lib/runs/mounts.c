@@ -14,9 +14,8 @@
 #define NO_PROGRAMS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
 // All that is left of /run under `listed`: the broker, and the services that look accounts up. Not
-// nscd, which also looks hosts up, and so would carry a name outside.
-static const char *const kept_in_run[] = {PATH_BROKER_FOLDER, RUN "nslcd", RUN "systemd/userdb",
-                                          RUN "samba/winbindd"};
+// nscd or winbind, which also look hosts up, and so would carry a name outside.
+static const char *const kept_in_run[] = {PATH_BROKER_FOLDER, RUN "nslcd", RUN "systemd/userdb"};
 
 static bool cannot(const char *what, struct error *error) {
     return error_set(error, ERROR_CANNOT_ISOLATE,
@@ -42,7 +41,6 @@ static bool hide_processes(struct isolation *isolation, struct error *error) {
         if (errno != EPERM) // which it is where a container has masked parts of /proc
             return cannot("a /proc of their own", error);
         isolation->hides_processes = false;
-        isolation->gave_way = true;
         return true;
     }
     // Over D-Bus, systemd shows anyone the arguments of every process.
@@ -120,7 +118,6 @@ bool mounts_enter(const struct account *member, struct isolation *isolation, str
             return cannot("mounts of their own", error);
         isolation->hides_processes = false;
         isolation->has_own_tmp = false;
-        isolation->gave_way = true;
         return true;
     }
     if (isolation->hides_processes && !hide_processes(isolation, error))

@@ -1,4 +1,4 @@
-"""docs/network.md: with all three steps on nothing leaks, and with one off its leak shows."""
+"""docs/network.md: on Debian's kernel and from a unit, nothing leaks until it is shared."""
 
 import json
 import shlex
@@ -110,13 +110,13 @@ PROGRAMS = {
 
 @pytest.fixture(scope="module")
 def backend(server):
-    """All three steps are on, and have lasted through a reboot."""
+    """The firewall is on, and has lasted through a reboot."""
     server.sh(guest.INSTALL)
     served.add_accounts(server)
     for name, text in PROGRAMS.items():
         server.write(f"/usr/local/bin/{name}", "#!/usr/bin/python3 -IS\n" + text, 0o755)
     backend = served.Backend(server)
-    follow(server, "firewall-copy", "firewall-on", "tmp-on")
+    follow(server, "firewall-copy", "firewall-on")
     backend.as_member("alice", "touch /tmp/before-boot /var/tmp/before-boot")
     server.reboot()
     for address in (HOST, *LINK_LOCAL):
@@ -149,6 +149,16 @@ def without(server, step):
         follow(server, f"{step}-on")
 
 
+@contextmanager
+def protecting(server, *lines):
+    path = "/etc/usher/policy.d/test.conf"
+    server.write(path, "\n".join(["[protect test]", "members = alice bob", *lines, ""]))
+    try:
+        yield
+    finally:
+        server.sh(f"rm {path}")
+
+
 def connect(backend, who, targets):
     script = f"connect '{json.dumps(targets)}'"
     return backend.sh(script if who == "chat" else launch(script, member=who)).split()
@@ -159,7 +169,10 @@ def on_port(port, addresses=LOCAL):
 
 
 def test_usher_check_is_content(server, backend):
-    assert server.sh("usher check").endswith("0 findings\n")
+    said = server.sh("usher check")
+    assert said.endswith("0 findings\n") and "each other's ports" not in said
+    with without(server, "firewall"):
+        assert "each other's ports" in server.sh("usher check")
 
 
 class TestArguments:
@@ -178,24 +191,21 @@ class TestArguments:
     def test_a_member_sees_only_their_own(self, backend):
         assert self.seen_by(backend, "bob") == [[], []]
         assert self.seen_by(backend, "alice") == [["proc"], []]
-        assert backend.run("pgrep -u alice").returncode == 1
 
-    @pytest.mark.parametrize(
-        "off, way", [("ProtectProc=default", "proc"), ("InaccessiblePaths=", "systemd")]
-    )
-    def test_each_of_the_two_lines_is_needed(self, backend, off, way):
-        backend.restart_with(off)
-        try:
-            assert self.seen_by(backend, "bob") == [[way], [way]]
-        finally:
-            backend.restart_with()
-
-    def test_the_guide_prints_the_units_lines(self, server):
-        unit = server.sh("cat /usr/share/usher/isolation/backend.service").splitlines()
-        assert set(recipes.recipe("hiding", served.GUIDE).splitlines()) < set(unit)
+    def test_with_share_both_ways_show_all(self, server, backend):
+        with protecting(server, "share = processes"):
+            assert self.seen_by(backend, "bob") == [list(self.LOOKS)] * 2
 
 
 class TestTheGuardUnderHidepid:
+    """In a unit that hides processes itself, and so also from the keeper."""
+
+    @pytest.fixture(scope="class", autouse=True)
+    def hiding_unit(self, backend):
+        backend.restart_with("ProtectProc=invisible", "InaccessiblePaths=-/run/dbus")
+        yield
+        backend.restart_with()
+
     def start(self, backend, script, *options):
         job = backend.start("exec " + launch(script, "--status-fd=2", *options))
         assert backend.server.sh(f"cat {job}.out") == "hidden\n"
@@ -321,19 +331,103 @@ class TestFileNames:
         script = "touch here $TMPDIR/a /dev/shm/a && ! touch ~/a && echo confined"
         assert backend.as_member("alice", script, "-C", "project", "--confine") == "confined\n"
 
-    def test_without_the_capability_a_launch_is_refused(self, server, backend):
+    def test_without_the_capability_they_are_shared_and_the_plan_says_so(self, server, backend):
         unit = "-p User=chat -p CapabilityBoundingSet=~CAP_SYS_ADMIN"
-        world.assert_refused(server.run(f"systemd-run -qP {unit} {launch('id')}"), "PAM")
+        plan = server.sh(f"systemd-run -qP {unit} {launch('id', '--dry-run', '--json')}")
+        assert json.loads(plan)["shared"] == ["processes", "tmp", "ports"]
 
-    def test_without_pam_namespace_all_show(self, server, backend):
-        with without(server, "tmp"):
+    def test_with_share_all_show(self, server, backend):
+        with protecting(server, "share = tmp"):
             found = self.seen_by_bob(backend)
         folders = sorted(SHARED_FOLDERS.split())
         assert found == [f"{at}/secret-{name}" for at in folders for name in ("alice", "chat")]
 
 
+class TestAListedNetwork:
+    """The guide's policy and a service, with a host outside in a network of its own."""
+
+    OUTSIDE = "203.0.113.2"
+    SET_UP = f"""mkdir /run/outside; cd /run/outside; echo outside >page
+        ip netns add outside; ip link add out type veth peer in netns outside
+        ip address add 203.0.113.1/24 dev out; ip link set out up
+        ip -n outside address add {OUTSIDE}/24 dev in; ip -n outside link set in up
+        echo {OUTSIDE} listed.test unlisted.test >>/etc/hosts
+        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \\
+            -keyout key -out cert -addext subjectAltName=DNS:listed.test,DNS:unlisted.test
+        cat cert >>/etc/ssl/certs/ca-certificates.crt
+        systemd-run -u outside -d ip netns exec outside \\
+            openssl s_server -WWW -key key -cert cert -port 443
+        until ip netns exec outside ss -Hltn | grep 443; do sleep 0.2; done"""
+    SERVICE = "[service pages]\nmembers = alice bob\nread = https://listed.test/\n"
+    FETCH = "curl -sS https://listed.test/page"
+    DIRECT = f"curl -sSk --noproxy '*' https://{OUTSIDE}/page"
+
+    @pytest.fixture(scope="class", autouse=True)
+    def listed(self, server, backend):
+        server.sh("systemctl restart backend")
+        server.sh(self.SET_UP)
+        server.write("/etc/usher/policy.d/network.conf", recipes.recipe("listed", served.GUIDE))
+        server.write("/etc/usher/broker.d/pages.conf", self.SERVICE)
+        server.sh("systemctl start usher-broker")
+        yield
+        server.sh(
+            """systemctl restart backend; systemctl stop usher-broker outside
+            rm -f /etc/usher/policy.d/network.conf /etc/usher/broker.d/pages.conf"""
+        )
+
+    def test_only_the_service_leads_out(self, server, backend):
+        ways = [
+            self.DIRECT,
+            "curl -f https://unlisted.test/page",
+            "busctl list",
+            "logger --socket-errors=on x",
+        ]
+        tries = "".join(f"{way} >/dev/null 2>&1 && echo open || echo shut\n" for way in ways)
+        assert backend.as_member("alice", tries + self.FETCH).split() == ["shut"] * 4 + ["outside"]
+        server.sh("mv /etc/usher/policy.d/network.conf /run")
+        with protecting(server, "share = processes"):
+            on_host = backend.as_member("alice", tries)
+        server.sh("mv /run/network.conf /etc/usher/policy.d")
+        assert on_host.split() == ["open"] * 4
+
+    def test_each_has_port_3000_and_the_service_across_a_restart_of_the_broker(
+        self, server, backend
+    ):
+        ask = f"nc 127.0.0.1 {ALICES} </dev/null || echo nobody"
+        script = f"""listen {ALICES} & until rm restarted 2>/dev/null; do sleep 0.2; done
+            {self.FETCH}; nc -zU /run/usher-broker/socket && echo broker"""
+        hers = backend.start(launch(script))
+        assert backend.as_member("bob", ask) == "nobody\n"
+        backend.start(launch(f"listen {ALICES}", member="bob"))
+        server.sh("systemctl restart usher-broker")
+        assert backend.as_member("alice", f"{ask}; {self.FETCH}") == "hellooutside\n"
+        server.sh("touch ~/restarted", user="alice")
+        said = server.eventually(f"grep . {hers}.status; cat {hers}.out {hers}.err")
+        assert said == "0\nup\noutside\nbroker\n"
+        backend.sh("usher stop --all")
+
+    def test_nothing_piles_up_and_a_lack_of_namespaces_is_a_refusal(self, server, backend, request):
+        count = 1000 if request.config.getoption("--full") else 10
+        state = "pgrep -c -u usher-broker; find /run/usher-broker /var/lib/usher-tmp | sort | cksum"
+        runs = f"for _ in $(seq {count}); do {launch('true')}; done"
+        limit = "sysctl -q user.max_net_namespaces"
+        backend.as_member("alice", "true")
+        server.eventually("! pgrep usher-front")
+        before = server.sh(state)
+        server.sh(runs, user="chat", seconds=600 + count)
+        server.eventually(f"diff <({state}) - ", input=before)
+        # The kernel counts them. Beside the outside's, one more fits only if all are gone.
+        server.sh(f"{limit}=2")
+        try:
+            server.eventually("unshare --net true")
+            server.sh(f"{limit}=1")
+            world.assert_refused(backend.run(launch("true")), "max_net_namespaces")
+        finally:
+            server.sh(f"{limit}=1000")
+
+
 class TestBroker:
-    """Its package and its hardened unit, with all three steps on."""
+    """Its package and its hardened unit."""
 
     UPSTREAM = """\
 import signal, sys

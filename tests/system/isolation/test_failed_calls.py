@@ -11,6 +11,8 @@ from guarded import Run
 from injection import AS_CHAT, with_failed_call
 from world import OWN_TMP, protect, sh, shell, write
 
+pytestmark = pytest.mark.usefixtures("broker")
+
 HOSTS = os.readlink("/proc/self/ns/net")
 # One line for each thing that the steps give.
 FACTS = """readlink /proc/self/ns/net
@@ -30,7 +32,6 @@ CANNOT_FAIL = ("close", "umask", "brk")
 def hosts_files():
     for folder in ("/tmp", "/var/tmp", "/dev/shm", "/run/dbus"):
         write(f"{folder}/hosts", "")
-    write("/run/usher-broker/socket", "")
 
 
 def between(calls, process, is_first, is_past):
@@ -124,8 +125,7 @@ def test_a_network_that_was_asked_for_never_gives_way():
 
 
 def test_the_default_network_gives_way_to_eperm_alone():
-    """The driver then asks for the broker, which is not there."""
     protect("broker = anthropic")
     (make,) = (call for call in network_calls(afresh()[1]) if call.name == "unshare")
-    world.assert_refused(afresh(make, errno.EPERM)[0], "usher-broker")
+    assert afresh(make, errno.EPERM)[0].stdout.startswith(HOSTS)
     world.assert_refused(afresh(make, errno.ENOSPC)[0], "max_net_namespaces")

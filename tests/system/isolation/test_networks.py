@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-import brokering
 import world
 from checked import altered
 from guarded import Run
@@ -26,7 +25,7 @@ SERVE = """exec perl -MSocket -e 'socket L, AF_INET, SOCK_STREAM, 0;
     bind L, sockaddr_in 3000, INADDR_ANY or die $!; listen L, 9; syswrite STDOUT, "up\\n";
     while (accept C, L) { print C $ENV{USER}; close C }'"""
 FETCH = "bash -c 'cat </dev/tcp/127.0.0.1/3000'"
-# Root's, since nobody else can open the registry. It then moves to a network that root does not own.
+# Root's, since nobody else can open the registry. Then it moves to a network of another owner.
 FORGER = """\
 import ctypes, fcntl, os, sys
 registry = os.open(sys.argv[1], os.O_RDONLY)
@@ -39,7 +38,7 @@ sys.stdin.read()
 
 
 @pytest.fixture(autouse=True)
-def own_networks(clean_slate):
+def own_networks(broker):
     protect("network = open")
 
 
@@ -72,19 +71,17 @@ def runs():
         (["broker = anthropic", "network = Listed"], [], "listed"),
     ],
 )
-def test_the_policy_alone_chooses(lines, options, network, upstream):
+def test_the_policy_alone_chooses(lines, options, network):
     protect("share = none", *lines)
     world.profile("shell", "program = /bin/sh\n[api anthropic]\nset_env = TOKEN=${BROKER_TOKEN}\n")
-    with brokering.Broker(upstream.url, upstream.key, upstream.ca_file):
-        assert (where(*options) == HOSTS) == (network == "host")
-        assert json.loads(where("--dry-run", "--json", *options))["network"] == network
+    assert (where(*options) == HOSTS) == (network == "host")
+    assert json.loads(where("--dry-run", "--json", *options))["network"] == network
 
 
-def test_a_default_gives_way_where_the_kernel_forbids_it(upstream):
+def test_a_default_gives_way_where_the_kernel_forbids_it():
     protect("broker = anthropic")
-    with brokering.Broker(upstream.url, upstream.key, upstream.ca_file):
-        argv = ["setpriv", "--bounding-set=-sys_admin", *shell(WHERE)]
-        assert world.run(argv, user="root").stdout.strip() == HOSTS
+    argv = ["setpriv", "--bounding-set=-sys_admin", *shell(WHERE)]
+    assert world.run(argv, user="root").stdout.strip() == HOSTS
 
 
 def serve_on_a_terminal(member):
@@ -190,17 +187,20 @@ def test_containers_that_share_the_installation_do_not_meet():
     assert theirs.returncode == 0 and theirs.stdout.strip() not in (ours, HOSTS), theirs.stderr
 
 
-def test_nothing_piles_up(request):
+def test_nothing_piles_up(broker, request):
     def state():
         ours = [line for line in Path("/proc/locks").read_text().splitlines() if inode in line]
         mounts = Path("/proc/self/mountinfo").read_text()
-        return ours, mounts, set(world.parents()), sh(f"find {world.OWN_TMP} /run/usher* || true")
+        files = sh(f"find {world.OWN_TMP} /run/usher-broker || true")
+        return ours, mounts, set(world.parents()), files
 
     count = 1000 if request.config.getoption("--full") else 50
     inode = f":{os.stat(REGISTRY).st_ino} "
     protect("network = listed")
     where()
+    eventually(lambda: not broker.workers() + broker.fronts(), "the run's end at the broker")
     before = state()
     launch = " ".join(shell("true"))
     result = world.run(["sh", "-ec", f"for _ in $(seq {count}); do {launch}; done"], timeout=900)
-    assert (result.returncode, result.stderr, state()) == (0, "", before)
+    assert (result.returncode, result.stderr) == (0, "")
+    eventually(lambda: state() == before, "all to be as before")

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 
-import brokering
 import world
 from guarded import Run
 from injection import tool
 from world import protect, sh, shell, write
+
+pytestmark = pytest.mark.usefixtures("broker")
 
 V4, V6 = "192.0.2.1", "2001:db8::1"
 PORT = 4000
@@ -105,7 +106,7 @@ class Servers:
         return data
 
     def with_secret(self):
-        """Those that got it since the last call. Each is sent a mark, which comes after all else."""
+        """Those that got it since the last call. A mark to each shows that all has come."""
         for server, name in self.names.items():
             with socket.socket(server.family, server.type) as ours:
                 ours.connect(server.getsockname())
@@ -157,28 +158,27 @@ def test_the_usual_sockets_work():
 
 
 def test_run_has_only_the_broker_and_account_lookups_even_of_what_comes_later():
-    kept = ["nslcd", "samba/winbindd", "systemd/userdb", "usher-broker"]
+    kept = ["nslcd", "systemd/userdb", "usher-broker"]
     sh(f"cd /run; mkdir -p {' '.join(kept)}")
     protect("network = listed")
-    run = Run("echo up; read _; cd /run; touch mine; find . -type f | sort").expect("up")
-    for folder in (*kept, "samba", "systemd", "new"):
+    run = Run("echo up; read _; cd /run; touch later; find . -name later | sort").expect("up")
+    for folder in (*kept, "samba/winbindd", "systemd", "new"):
         write(f"/run/{folder}/later", "")
     assert run.process.communicate("\n")[0].split() == [f"./{folder}/later" for folder in kept]
 
 
 @pytest.mark.parametrize("network,reaches", [("host", True), ("open", False), ("listed", False)])
-def test_another_members_ports_at_the_broker(upstream, network, reaches):
+def test_another_members_ports_at_the_broker(network, reaches):
     """Those of his model calls and, where he has one, of his proxy."""
     world.profile("shell", "program = /bin/sh\n[api anthropic]\nset_env = URL=${BROKER_URL}\n")
     protect("broker = anthropic", f"network = {network}")
-    with brokering.Broker(upstream.url, upstream.key, upstream.ca_file):
-        bobs = Run("echo $URL $HTTPS_PROXY; read _", member="bob")
-        urls = bobs.process.stdout.readline().split()
-        assert urls, bobs.process.stderr.read()
-        for port in (url.rstrip("/").rpartition(":")[2] for url in urls):
-            ask = shell(f"bash -c ': </dev/tcp/127.0.0.1/{port}'", member="bob")
-            assert world.run(ask).returncode == 0
-            protect(f"network = {network}", "broker = none", members="alice", name="alice")
-            ask = shell(f"bash -c ': </dev/tcp/127.0.0.1/{port}'", member="alice")
-            assert (world.run(ask).returncode == 0) == reaches
-        bobs.process.communicate("\n")
+    bobs = Run("echo $URL $HTTPS_PROXY; read _", member="bob")
+    urls = bobs.process.stdout.readline().split()
+    assert urls, bobs.process.stderr.read()
+    for port in (url.rstrip("/").rpartition(":")[2] for url in urls):
+        ask = shell(f"bash -c ': </dev/tcp/127.0.0.1/{port}'", member="bob")
+        assert world.run(ask).returncode == 0
+        protect(f"network = {network}", "broker = none", members="alice", name="alice")
+        ask = shell(f"bash -c ': </dev/tcp/127.0.0.1/{port}'", member="alice")
+        assert (world.run(ask).returncode == 0) == reaches
+    bobs.process.communicate("\n")
