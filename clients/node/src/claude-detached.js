@@ -84,6 +84,7 @@ export class DetachedClaude extends EventEmitter {
     for await (const line of lines(stdout)) {
       const isOld = offset < replayed;
       offset += line.length;
+      /** @type {Message} */
       const message = isInitialized || !line.includes('"control_') ? {} : parse(String(line));
       if (isOld && message.type?.startsWith("control_")) continue;
       if (message.request?.subtype === "can_use_tool") continue;

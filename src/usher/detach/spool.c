@@ -7,7 +7,8 @@
 #include <sys/param.h>
 
 enum {
-    CHUNK = 64 * 1024
+    CHUNK = 64 * 1024,
+    BULK_PIPE = 256 * 1024, // with the reader's own pipe, still well under a block
 };
 
 static size_t block_of(const struct spool *spool, long long offset) {
@@ -36,6 +37,14 @@ static bool may_drop_oldest(const struct spool *spool) {
     return spool->sent >= spool->start + 2 * spool->block_size;
 }
 
+// Fewer wake-ups, but only for much output: all of the caller's pipes share one limit on memory.
+static void enlarge_pipes(const struct spool *spool) {
+    if (spool->reader < 0 || spool->blocks <= SPOOL_LEAST_BLOCKS)
+        return;
+    fcntl(spool->source, F_SETPIPE_SZ, BULK_PIPE);
+    fcntl(spool->reader, F_SETPIPE_SZ, BULK_PIPE);
+}
+
 static bool add_block(struct spool *spool) {
     int place;
     if (may_grow(spool)) {
@@ -48,6 +57,7 @@ static bool add_block(struct spool *spool) {
     }
     spool->places[block_of(spool, spool->limit)] = place;
     spool->limit += spool->block_size;
+    enlarge_pipes(spool);
     return true;
 }
 
