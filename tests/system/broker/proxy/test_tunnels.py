@@ -132,7 +132,7 @@ def test_localhost_is_the_members_own_but_for_a_tunnels_port(broker, net):
 
 
 def test_a_local_port_that_is_taken_is_named(broker):
-    server = python("import socket; s = socket.create_server((\"\", 5432)); print(); input()")
+    server = python('import socket; s = socket.create_server(("", 5432)); print(); input()')
     server.stdout.readline()
     outside.configure(tunnel("db", "to = db.test:5000", "local_port = 5432"))
     result = run("echo ran")
