@@ -63,6 +63,16 @@ static bool bind_tmp(const char *parent, const struct account *member, const cha
     return mount(folder, target, NULL, MS_BIND, NULL) == 0;
 }
 
+// codex's sandbox learns from mountinfo where /tmp is kept, and fails unless it can go there too.
+static bool open_way_to_tmp(const struct account *member) {
+    AUTO_FREE char *folder = own_tmp_folder(OWN_TMP, member);
+    if (!cover(PATH_OWN_TMP, NO_PROGRAMS, "mode=755"))
+        return false;
+    if (!make_folder(OWN_TMP, 0755) || !make_folder(folder, 0755))
+        return false;
+    return mount("/tmp", folder, NULL, MS_BIND, NULL) == 0 || errno == ENOENT;
+}
+
 static bool give_tmp(const struct account *member, struct error *error) {
     struct stat status;
     if (!make_folder(PATH_OWN_TMP, S_IRWXU) || stat(PATH_OWN_TMP, &status) != 0)
@@ -73,6 +83,8 @@ static bool give_tmp(const struct account *member, struct error *error) {
         return error_set(error, ERROR_CANNOT_ISOLATE,
                          "others can enter " PATH_OWN_TMP "; as root, chmod 700 it");
     if (!bind_tmp(OWN_TMP, member, "/tmp") || !bind_tmp(OWN_VAR_TMP, member, "/var/tmp"))
+        return cannot("a folder in " PATH_OWN_TMP, error);
+    if (!open_way_to_tmp(member))
         return cannot("a folder in " PATH_OWN_TMP, error);
     if (!cover("/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777,size=25%"))
         return cannot("a /dev/shm of their own", error);
