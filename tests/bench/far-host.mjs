@@ -16,7 +16,7 @@ const MIB = Buffer.alloc(1 << 20, "usher");
  * @param {http.ServerResponse} response
  */
 function answer(request, response) {
-  const count = Number(request.url?.split("/bytes/")[1]);
+  const count = parseInt(request.url?.split("/bytes/")[1] ?? "");
   if (request.method === "PUT") {
     request.resume().on("end", () => response.end());
   } else if (count >= 0) {
