@@ -161,21 +161,16 @@ int command_key(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
-static bool may_have_keys(void) {
-    if (file_exists(PATH_BROKER_SOCKET))
-        return true;
-    return file_exists(PATH_MEMBER_KEYS) || errno != ENOENT;
-}
-
 bool key_erase_all(const char *member, struct error *error) {
     struct error cause;
-    if (!may_have_keys())
-        return true;
     json_auto_t *rows = ask_for_rows(
         json_pack("{s:s, s:o}", "ask", "key-erase", "member", json_from_text(member)), &cause);
-    if (!rows)
-        return error_set(error, cause.code,
-                         "%.80s may still have keys, since %.800s, and erase again", member,
-                         cause.message);
-    return true;
+    if (rows)
+        return true;
+    bool is_unheard = cause.code == ERROR_BROKER_UNAVAILABLE || cause.code == ERROR_BROKER_REFUSED;
+    bool is_in_container = file_exists(PATH_BROKER_SOCKET) && !file_exists(PATH_BROKER_STATE);
+    if (is_unheard && !is_in_container)
+        return true;
+    return error_set(error, cause.code, "%.80s may still have keys, since %.800s, and erase again",
+                     member, cause.message);
 }

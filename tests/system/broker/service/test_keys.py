@@ -220,6 +220,8 @@ def test_an_erasure_is_done_only_once_the_keys_are_gone(broker):
         broker.stop()
         assert enrolled.ask("member", "erase", "m-carol") == "broker-unavailable"
         assert enrolled.states()["m-carol"] == "erasing" and folder.exists()
+        for verb in ("add", "suspend", "erase"):  # one who has no key needs no broker
+            enrolled.must(f"member {verb} m-dave")
         broker.start()
         assert enrolled.ask("member", "erase", "m-carol") == "erased"
         assert not folder.exists() and listed() == [("alice", "anthropic", True)]
