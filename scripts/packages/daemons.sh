@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Unpacks Debian's LDAP, nginx, OpenSSH, systemd and Podman, which the tests copy into their world.
+# Unpacks Debian's LDAP, nginx, OpenSSH, systemd, Podman and Firefox, for the tests' world.
 # Installed, they would add accounts, PAM files and daemons to this host.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
@@ -31,3 +31,5 @@ unpack systemd systemd libsystemd-shared
 # A pattern of apt's, since these libraries' names end in a version that differs between releases.
 unpack podman podman conmon crun libyajl2 golang-github-containers-{common,image} uidmap \
     '~n"^lib(subid|gpgme|assuan|devmapper|glib)[0-9][0-9.-]*(t64)?$" !~v'
+unpack firefox firefox-esr \
+    '~n"^lib(gtk-3-0|vpx[0-9]+|event-2.1-7|cups2|atk-bridge2.0-0)(t64)?$" !~v'

@@ -1,17 +1,38 @@
-// Lets a test in another language work Chromium. Each line of stdin is [PROFILE, TAB, CODE, ARGS].
+// Lets a test in another language work Chromium, or the Firefox that the argument names.
+// Each line of stdin is [PROFILE, TAB, CODE, ARGS].
 // CODE is the body of an async function of that tab's Playwright `page` and of `args`, and gets one
 // line back: {value} or {error}. Tabs of one profile share cookies and storage.
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
+
+// Playwright turns off the rest of Firefox's background networking.
+const QUIET = {
+  "network.captive-portal-service.enabled": false,
+  "network.connectivity-service.enabled": false,
+};
+const PHONE = {
+  viewport: { width: 360, height: 640 },
+  hasTouch: true,
+  isMobile: true,
+  colorScheme: "dark",
+};
 
 const AsyncFunction = (async () => {}).constructor;
-const browser = await chromium.launch({ executablePath: "/usr/bin/chromium-headless-shell" });
+const [firefoxPath] = process.argv.slice(2);
+// Later releases of Playwright send a command that Debian's Firefox does not know.
+const { chromium, firefox } = await import(firefoxPath ? "playwright-for-esr" : "playwright-core");
+const browser = await (firefoxPath
+  ? firefox.launch({ channel: "moz-firefox", executablePath: firefoxPath, firefoxUserPrefs: QUIET })
+  : chromium.launch({ executablePath: "/usr/bin/chromium-headless-shell" }));
 const profiles = new Map();
 const tabs = new Map();
 
 async function profileNamed(name) {
   const permissions = ["clipboard-read", "clipboard-write"];
-  const options = { permissions, reducedMotion: "reduce" };
+  const options = {
+    ignoreHTTPSErrors: true, // the tests' nginx signs its own certificate
+    ...(!firefoxPath && { permissions, reducedMotion: "reduce" }),
+    ...(String(name).startsWith("phone") && PHONE),
+  };
   if (!profiles.has(name)) profiles.set(name, await browser.newContext(options));
   return profiles.get(name);
 }

@@ -7,6 +7,7 @@
 // "RESULT: <output>". Words in the prompt steer it:
 //
 //     RUN<<command>>  the command to run      BG<<command>>  the same, in the background
+//     CALL<<Tool {input}>>  call that tool (Anthropic only)
 //     HANG            never answer            LOOP           repeat the call (Anthropic only)
 //
 // An answer that has the word PIECES comes five characters to a delta.
@@ -64,6 +65,8 @@ function anthropic({ messages, tools }) {
   if (!shell || (result && !loops) || textOfAll(turn).includes("<task-notification>")) {
     return saying(result ? `RESULT: ${textOf(result.content)}` : "ok");
   }
+  const [, tool, given] = textOfAll(turn).match(/CALL<<(\w+) (.*?)>>/s) ?? [];
+  if (tool) return calling(tool, JSON.parse(given));
   const input = { command, description: "mock", ...(background && { run_in_background: true }) };
   return calling(shell.name, input);
 }
