@@ -11,7 +11,7 @@ import { sql, STATE, transaction } from "./database.js";
  * @typedef {{type: "prompt", text: string, key?: string, files?: FileLink[]}
  *   | {type: "text", text: string, cut?: boolean}
  *   | {type: "notice" | "error", text: string, detail?: string}
- *   | {type: "tool", call: string, name: string, input: string}
+ *   | {type: "tool", call: string, name: string, input: string, diff?: string}
  *   | {type: "output", call: string, text: string, failed: boolean, whole?: FileLink}} Entry
  * @typedef {Entry & {number: number}} Numbered
  */
@@ -27,6 +27,7 @@ import { sql, STATE, transaction } from "./database.js";
  * @property {string | null} lastKey  Of the latest prompt, so that a page can tell that it arrived.
  * @property {number} size
  * @property {number} running
+ * @property {string | null} unheard  An id for the latest prompt, until claude is known to have it.
  * @property {number} trusted  Whether tools run without asking.
  */
 
@@ -52,7 +53,8 @@ export const find = (member, id) =>
 /** @type {(member: string, key: string) => Conversation | undefined} */
 export function withPrompt(member, key) {
   const joined = "entries JOIN conversations ON id = conversation";
-  return sql(`SELECT conversations.* FROM ${joined} WHERE key = ? AND member = ?`, key, member)[0];
+  const chosen = "key = ? AND member = ? AND type = 'prompt'";
+  return sql(`SELECT conversations.* FROM ${joined} WHERE ${chosen}`, key, member)[0];
 }
 
 /** @type {() => Conversation[]} */
@@ -66,7 +68,8 @@ export function create(member, title, folder) {
 }
 
 /** @type {(conversation: Conversation, fields: Partial<Conversation>) => void} */
-export function update({ id, member }, fields) {
+export function update(conversation, fields) {
+  const { id, member } = Object.assign(conversation, fields);
   const assignments = Object.keys(fields).map((column) => `${column} = ?`);
   sql(`UPDATE conversations SET ${assignments} WHERE id = ?`, ...Object.values(fields), id);
   announce(member);
@@ -79,16 +82,18 @@ export function remove({ id, member }) {
   announce(member);
 }
 
-/** @type {(conversation: Conversation, entry: Entry) => void} */
-export function append(conversation, entry) {
+/** @type {(conversation: Conversation, key: string) => boolean} */
+export const has = ({ id }, key) =>
+  sql("SELECT 1 FROM entries WHERE key = ? AND +conversation = ?", key, id).length > 0;
+
+/** @type {(conversation: Conversation, entry: Entry, key?: string | null) => void} */
+export function append(conversation, entry, key = null) {
   const json = JSON.stringify(entry);
-  const key = (entry.type === "prompt" && entry.key) || null;
   const next = "SELECT coalesce(max(number), 0) + 1 FROM entries WHERE conversation = ?1";
   transaction(() => {
     const values = [conversation.id, entry.type, key, json];
     sql(`INSERT INTO entries VALUES (?1, (${next}), ?2, ?3, ?4)`, ...values);
-    conversation.size += json.length;
-    update(conversation, { size: conversation.size });
+    update(conversation, { size: conversation.size + json.length });
   });
 }
 
@@ -97,6 +102,24 @@ export function entries({ id }, after, before = Number.MAX_SAFE_INTEGER) {
   const chosen = "conversation = ? AND number > ? AND number < ?";
   const rows = sql(`SELECT * FROM entries WHERE ${chosen} ORDER BY number`, id, after, before);
   return rows.map(({ number, json }) => ({ ...JSON.parse(json), number }));
+}
+
+/**
+ * The latest prompt, and the key of the last message of claude's that has been stored since.
+ * @param {Conversation} conversation
+ * @returns {{prompt?: Extract<Numbered, {type: "prompt"}>, reached?: string}}
+ */
+export function latestTurn({ id }) {
+  const last = (/** @type {string} */ which) =>
+    sql(
+      `SELECT * FROM entries WHERE conversation = ? AND ${which} ORDER BY number DESC LIMIT 1`,
+      id,
+    )[0];
+  const [prompt, said] = [last("type = 'prompt'"), last("type IN ('prompt', 'text', 'tool')")];
+  return {
+    prompt: prompt && { ...JSON.parse(prompt.json), number: prompt.number },
+    reached: said?.type === "prompt" ? undefined : said?.key,
+  };
 }
 
 /**

@@ -8,9 +8,8 @@ import { readOldConversations, readOldLinks } from "./upgrade.js";
 /** @typedef {(string | number | null)[]} Values */
 
 export const STATE = join(homedir(), ".local/state/webchat");
-const FORMAT = 1;
 
-const SCHEMA = `
+const FORMAT_1 = `
   CREATE TABLE people (
     account TEXT PRIMARY KEY, name TEXT NOT NULL, link TEXT UNIQUE,
     admin INTEGER NOT NULL DEFAULT 0, suspended INTEGER NOT NULL DEFAULT 0);
@@ -26,7 +25,11 @@ const SCHEMA = `
     number INTEGER NOT NULL, type TEXT NOT NULL, key TEXT, json TEXT NOT NULL,
     PRIMARY KEY (conversation, number));
   CREATE INDEX by_key ON entries (key) WHERE key IS NOT NULL;
-  PRAGMA user_version = ${FORMAT};`;
+  PRAGMA user_version = 1;`;
+const FORMAT_2 = `
+  ALTER TABLE people ADD email TEXT;
+  ALTER TABLE conversations ADD unheard TEXT;
+  PRAGMA user_version = 2;`;
 
 mkdirSync(STATE, { recursive: true, mode: 0o700 });
 const database = new DatabaseSync(join(STATE, "chat.db"), { timeout: 30_000 });
@@ -37,6 +40,7 @@ export const sql = (statement, ...values) => database.prepare(statement).all(...
 
 /** @param {() => void} work  It happens whole or not at all. */
 export function transaction(work) {
+  if (database.isTransaction) return work();
   database.exec("BEGIN IMMEDIATE");
   try {
     work();
@@ -62,8 +66,10 @@ function importOldFiles() {
 
 transaction(() => {
   const [{ user_version: format }] = sql("PRAGMA user_version");
-  if (format > FORMAT) throw new Error(`a newer chat wrote ${STATE}; run that one`);
-  if (format === FORMAT) return;
-  database.exec(SCHEMA);
-  importOldFiles();
+  if (format > 2) throw new Error(`a newer chat wrote ${STATE}; run that one`);
+  if (format < 1) {
+    database.exec(FORMAT_1);
+    importOldFiles();
+  }
+  if (format < 2) database.exec(FORMAT_2);
 });

@@ -1,4 +1,4 @@
-// Turns what claude reports into what the page shows.
+// Translates between claude's messages and the entries that the page shows.
 import { basename } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { files } from "usher-client";
@@ -9,6 +9,8 @@ import { advice } from "./advice.js";
 
 const SHOWN_OUTPUT = 20_000;
 export const SHOWN_TEXT = 500_000;
+const CUT_BY_CLAUDE = 10_000;
+const NO_OUTPUT = "Stopped. Claude has none of its output.";
 
 /**
  * Plain text. If it is too long the middle goes, since the end often matters most.
@@ -17,7 +19,7 @@ export const SHOWN_TEXT = 500_000;
 export function clip(text, most = SHOWN_OUTPUT) {
   const gap = `\n… ${text.length - most} characters left out …\n`;
   const kept = text.length > most ? text.slice(0, most / 2) + gap + text.slice(-most / 2) : text;
-  return stripVTControlCharacters(kept);
+  return stripVTControlCharacters(kept).replace(/\p{Surrogate}/gu, ""); // half an emoji
 }
 
 /** @type {(path: string | Buffer) => FileLink} */
@@ -26,24 +28,53 @@ export const linkTo = (path) => ({
   path: Buffer.from(path).toString("base64url"),
 });
 
-/**
- * All of a tool's input, for a person to approve. Characters that would hide a part are spelt out.
- * @param {Record<string, unknown>} input
- */
-export function describe(input) {
-  // A command's description is only the model's claim, and would look like a part of it.
-  const shown = Object.entries(input).filter(
-    ([name]) => !(input.command && name === "description"),
-  );
-  const fields = shown.map(([name, value]) => {
-    const text = typeof value === "string" ? value : JSON.stringify(value);
-    return name === "command" ? text : `${name}: ${text}`;
-  });
-  return fields.join("\n").replace(/[^\P{C}\n\t]/gu, encodeHidden);
+/** @type {(prompt: {text: string, files?: FileLink[]}, uuid: any) => SDKUserMessage} */
+export function toClaude({ text, files = [] }, uuid) {
+  const attached = files.map(({ path }) => `Attached file: ~/${Buffer.from(path, "base64url")}`);
+  const content = [text, ...attached].join("\n\n");
+  return { type: "user", uuid, parent_tool_use_id: null, message: { role: "user", content } };
 }
 
-/** @param {string} character */
-const encodeHidden = (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+/** @param {string} text  Characters that would hide a part of it are spelt out. */
+const visible = (text) =>
+  text.replace(/[^\P{C}\n\t]/gu, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`);
+
+/**
+ * The lines that go and come, between those at the start and the end that stay.
+ * @type {(before: string, after: string) => string}
+ */
+function difference(before, after) {
+  const [gone, come] = [before, after].map((text) => (text ? text.split("\n") : []));
+  const most = Math.min(gone.length, come.length);
+  let start = 0;
+  while (start < most && gone[start] === come[start]) start++;
+  let end = 0;
+  while (start + end < most && gone.at(-1 - end) === come.at(-1 - end)) end++;
+  return [
+    ...gone.slice(0, start).map((line) => `  ${line}`),
+    ...gone.slice(start, gone.length - end).map((line) => `- ${line}`),
+    ...come.slice(start, come.length - end).map((line) => `+ ${line}`),
+    ...come.slice(come.length - end).map((line) => `  ${line}`),
+  ].join("\n");
+}
+
+/**
+ * All of a tool's input, for a person to approve.
+ * @type {(name: string, given: Record<string, unknown>) => {input: string, diff?: string}}
+ */
+export function describe(name, given) {
+  const { old_string: before, new_string: after, ...rest } = given;
+  const isEdit = name === "Edit" && typeof before === "string" && typeof after === "string";
+  const fields = Object.entries(isEdit ? rest : given).flatMap(([field, value]) => {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    if (isEdit && value === false) return [];
+    // A command's description is only the model's claim, and would look like a part of it.
+    if (given.command && field === "description") return [];
+    return field === "command" ? text : `${field}: ${text}`;
+  });
+  const diff = isEdit ? visible(difference(before, after)) : undefined;
+  return { input: visible(fields.join("\n")), diff };
+}
 
 /** @type {(message: SDKAssistantMessage) => Entry[]} */
 export function fromAssistant({ message, parent_tool_use_id: ofSubagent, aborted }) {
@@ -54,13 +85,14 @@ export function fromAssistant({ message, parent_tool_use_id: ofSubagent, aborted
       }
       if (block.type !== "tool_use") return [];
       const given = /** @type {Record<string, unknown>} */ (block.input);
-      const input = clip(describe(given));
-      return [{ type: "tool", call: block.id, name: block.name, input }];
+      const { id: call, name } = block;
+      const { input, diff } = describe(name, given);
+      return [{ type: "tool", call, name, input: clip(input), diff: diff && clip(diff) }];
     },
   );
 }
 
-/** @type {(message: SDKAssistantMessage) => Entry | undefined} */
+/** @type {(message: SDKAssistantMessage) => import("./turn.js").Verdict | undefined} */
 export function complaintIn({ error, message }) {
   if (!error) return undefined;
   const detail = clip(message.content.map((block) => ("text" in block ? block.text : "")).join(""));
@@ -69,37 +101,52 @@ export function complaintIn({ error, message }) {
   return { type: "error", text: advice(code), detail };
 }
 
+/** @param {string} call */
+const copyOf = (call) => `.cache/webchat/${call.replace(/\W/g, "")}.txt`;
+
 /**
- * claude reports only the start of a long output, and leaves the whole in a file of the member's.
- * @param {string} member
- * @param {any} result
+ * claude cuts the long output of a command that fails, and deletes the file that has it all. So
+ * the command's shell leaves a copy as it exits.
+ * @type {(call: string, command: unknown) => string}
  */
-async function savedOutput(member, result) {
-  const { persistedOutputPath: path, persistedOutputSize: size, stdout } = result ?? {};
-  if (!path) return {};
-  const half = SHOWN_OUTPUT / 2;
-  const range = { start: Math.max(0, size - half), length: half };
-  const end = await files(member, { timeout: "20s" })
-    .readAll(path, range)
-    .catch(() => "");
-  const text = `${stdout.slice(0, half)}\n… more left out …\n${end}`;
-  return { text: stripVTControlCharacters(text), whole: linkTo(path) };
+export function keepingOutput(call, command) {
+  const isShort = `[ $(stat -Lc %s /proc/$$/fd/1) -lt ${CUT_BY_CLAUDE} ]`;
+  const copy = `install -Dm600 /proc/$$/fd/1 ~/${copyOf(call)}`;
+  return `trap '{ [ $? = 0 ] || ${isShort} || ${copy}; } 2>/dev/null' EXIT; ${command}`;
 }
 
-/** @type {(member: string, message: SDKUserMessage) => AsyncGenerator<Entry>} */
-export async function* fromTools(member, { message, tool_use_result: result }) {
+/**
+ * The start of a long output, with the end of the member's file that has the whole.
+ * @type {(member: string, start: string, path: string) => Promise<{text: string, whole?: FileLink}>}
+ */
+async function withItsEnd(member, start, path) {
+  const theirs = files(member, { timeout: "20s" });
+  const length = CUT_BY_CLAUDE / 2;
+  try {
+    const { size } = await theirs.stat(path);
+    const end = await theirs.readAll(path, { start: Math.max(0, size - length), length });
+    const text = `${start.slice(0, length)}\n… more left out …\n${String(end).trimEnd()}`;
+    return { text: clip(text), whole: linkTo(path) };
+  } catch {
+    return { text: `${clip(start)}\n… Claude cut this output, and its end may be missing.` };
+  }
+}
+
+/** @type {(member: string, message: SDKUserMessage) => Promise<Entry[]>} */
+export async function fromTools(member, { message, tool_use_result: result }) {
+  /** @type {Entry[]} */
+  const outputs = [];
+  const { persistedOutputPath: saved, stdout } = /** @type {any} */ (result) ?? {};
   for (const block of Array.isArray(message.content) ? message.content : []) {
     if (block.type !== "tool_result") continue;
     const { tool_use_id: call, content = "", is_error: failed = false } = block;
     const text = Array.isArray(content)
       ? content.map((part) => (part.type === "text" ? part.text : `[${part.type}]`)).join("\n")
       : content;
-    yield {
-      type: "output",
-      call,
-      failed,
-      text: clip(text),
-      ...(await savedOutput(member, result)),
-    };
+    let shown = { text: result === "User rejected tool use" ? NO_OUTPUT : clip(text) };
+    if (saved) shown = await withItsEnd(member, stdout, saved);
+    if (failed && text.length > CUT_BY_CLAUDE) shown = await withItsEnd(member, text, copyOf(call));
+    outputs.push({ type: "output", call, failed, ...shown });
   }
+  return outputs;
 }

@@ -4,7 +4,7 @@ Prints a new sign-in link for an account that exists. Its old link stops working
 admin from now on only with --admin. --revoke ends the old link, and makes no new one.
 Run it as the backend's account. WEBCHAT_URL is the address at which members reach the chat:
 
-    sudo -u chat WEBCHAT_URL=https://chat.example.com node invite.js --admin alice`;
+    sudo -u chat WEBCHAT_URL=https://chat.example.com node invite.js --admin m-alice`;
 
 /** @param {string} message */
 function fail(message) {
@@ -29,7 +29,7 @@ if (option === "--revoke") {
   if (!people.find(account)) fail(`webchat: ${account} has no link; check the name`);
   people.revoke(account);
 } else {
-  people.add(account, account);
+  people.add(account, account.replace(/^m-/, ""));
   const token = people.issueLink(account);
   people.mark(account, "admin", option === "--admin");
   console.log(`${address}/#${token}`);

@@ -1,11 +1,32 @@
 // Who may sign in. Links and sessions are kept as digests, so the database cannot sign anyone in.
 import { createHash, randomBytes } from "node:crypto";
+import { z } from "zod";
 import { sql, transaction } from "./database.js";
 
-/** @typedef {{account: string, name: string, admin: number, suspended: number}} Person */
+/**
+ * @typedef {object} Person
+ * @property {string} account
+ * @property {string} name
+ * @property {string | null} email  In their commits.
+ * @property {number} admin
+ * @property {number} suspended
+ */
 
 export const SESSION_MS = 90 * 24 * 3600 * 1000;
-const SELECT = "SELECT account, name, admin, suspended FROM people";
+const SELECT = "SELECT account, name, email, admin, suspended FROM people";
+
+/** @param {string} name */
+const tidy = (name) => name.normalize().replace(/\s+/g, " ").trim();
+
+/** @param {string} name  Without all that does not show: case, encoding and invisible characters. */
+const look = (name) => tidy(name.normalize("NFKC").replace(/\p{DI}/gu, "")).toLowerCase();
+
+export const Name = z
+  .string()
+  .transform(tidy)
+  .refine(look, "Write a name.")
+  .refine((name) => !/\p{Cc}/u.test(name), "Take the control characters out of the name.")
+  .refine((name) => name.length <= 60, "Shorten the name.");
 
 /** @param {string} text */
 const digest = (text) => createHash("sha256").update(text).digest("hex");
@@ -17,6 +38,10 @@ export const everyone = () => sql(`${SELECT} ORDER BY name COLLATE NOCASE`);
 /** @type {(account: string) => Person | undefined} */
 export const find = (account) => sql(`${SELECT} WHERE account = ?`, account)[0];
 
+/** @type {(name: string, except?: string) => boolean} */
+export const hasName = (name, except) =>
+  everyone().some((each) => each.account !== except && look(each.name) === look(name));
+
 /** @type {(token: string) => Person | undefined} */
 export const withLink = (token) => sql(`${SELECT} WHERE link = ?`, digest(token))[0];
 
@@ -24,8 +49,15 @@ export const withLink = (token) => sql(`${SELECT} WHERE link = ?`, digest(token)
 export const add = (account, name) =>
   sql("INSERT OR IGNORE INTO people (account, name) VALUES (?, ?)", account, name);
 
-/** @type {(account: string) => unknown} */
-export const remove = (account) => sql("DELETE FROM people WHERE account = ?", account);
+/** @type {(account: string, name: string, email: string) => unknown} */
+export const rename = (account, name, email) =>
+  sql("UPDATE people SET name = ?, email = ? WHERE account = ?", name, email, account);
+
+/** @param {string} account */
+export function remove(account) {
+  revoke(account);
+  sql("DELETE FROM people WHERE account = ?", account);
+}
 
 /** @type {(account: string, flag: "admin" | "suspended", on: boolean) => unknown} */
 export const mark = (account, flag, on) =>

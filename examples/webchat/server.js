@@ -8,10 +8,13 @@ import { ZodError } from "zod";
 import { advice, Refusal } from "./advice.js";
 import { chat } from "./routes/conversations.js";
 import { events } from "./routes/events.js";
-import { files } from "./routes/files.js";
+import { files, MOST_TRANSFER_HOURS } from "./routes/files.js";
+import { me } from "./routes/me.js";
 import { signIn } from "./routes/sign-in.js";
 import { team } from "./routes/team.js";
-import { closeInterrupted } from "./turns.js";
+import { reports } from "./routes/usage.js";
+import * as standing from "./standing.js";
+import { rejoinAll } from "./turns.js";
 
 const BROWSER_LIBRARIES = ["lit-html", "marked", "dompurify", "@highlightjs/cdn-assets"];
 
@@ -59,16 +62,20 @@ function explain(error, _request, response, next) {
 }
 
 const app = express().disable("x-powered-by").disable("etag").set("trust proxy", "loopback");
-app.use((request, response, next) => {
+app.use((_request, response, next) => {
   response.set(HEADERS);
-  if (request.path.startsWith("/api/")) response.set("cache-control", "no-store");
+  next();
+});
+app.use("/api", async (_request, response, next) => {
+  response.set("cache-control", "no-store");
+  await standing.refresh();
   next();
 });
 app.use(express.static(here("public")));
 for (const name of BROWSER_LIBRARIES)
   app.use(`/lib/${name}`, express.static(here(`node_modules/${name}`)));
 app.use("/api", files); // before the parser, since an upload may be JSON too
-app.use("/api", express.json({ limit: "1mb" }), signIn, chat, events, team);
+app.use("/api", express.json({ limit: "1mb" }), signIn, me, chat, events, team, reports);
 app.use(() => {
   throw new Refusal(404, "There is no such page.");
 });
@@ -84,7 +91,8 @@ const port = process.env.PORT ?? "8080";
 if (!/^\d+$/.test(port) || Number(port) > 65535) fail("PORT is not a port; give 0 to 65535");
 const server = app.listen(Number(port), "127.0.0.1", (error) => {
   if (error) fail(`${error.message}; set PORT to a free one`);
-  closeInterrupted();
+  rejoinAll();
   const address = /** @type {import("node:net").AddressInfo} */ (server.address());
   console.log(`listening on http://127.0.0.1:${address.port}`);
 });
+server.requestTimeout = MOST_TRANSFER_HOURS * 3_600_000; // Node's own would cut an upload at 5 minutes

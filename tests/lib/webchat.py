@@ -7,6 +7,7 @@ import json
 import re
 import secrets
 import shlex
+import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 import world
 
 EXAMPLE = world.SOURCE / "examples/webchat"
+RULE = EXAMPLE / "demo/policy.conf"
 INSTALLED = Path("/opt/usher/examples/webchat")
 STATE = Path("/srv/chat/.local/state/webchat")
 SITE = "http://127.0.0.1:8080/"
@@ -62,6 +64,12 @@ def thousand_messages():
         yield {"type": "text", "text": answer.format(number)}
 
 
+def stand_in(script):
+    """For where only the chat's own behaviour matters, since claude is slow to start."""
+    program = world.write("/usr/local/bin/stand-in", f"#!/bin/sh\n{script}\n", 0o755)
+    world.profile("claude", f"program = {program}\n")
+
+
 def path_id(path):
     return base64.urlsafe_b64encode(path.encode()).decode().rstrip("=")
 
@@ -83,6 +91,13 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def restart(self, how=signal.SIGTERM):
+        """As its unit does it."""
+        self.process.send_signal(how)
+        self.process.wait()
+        world.run(shlex.split(unit()["ExecStopPost"].lstrip("-")))
+        self.start()
 
 
 class Client:

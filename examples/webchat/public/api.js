@@ -2,18 +2,17 @@ import { draw, state } from "./state.js";
 
 export const UNREACHABLE = "The server cannot be reached.";
 
+export const secret = () => localStorage.getItem("secret") ?? "";
+
 /**
  * @param {string} method
  * @param {string} path
- * @param {{body?: object, signal?: AbortSignal}} [options]  A body that is no file goes as JSON.
+ * @param {{body?: object, signal?: AbortSignal}} [options]
  */
 export async function request(method, path, { body, signal } = {}) {
-  const headers = {
-    "x-secret": localStorage.getItem("secret") ?? "",
-    "content-type": "application/json",
-  };
-  const sent = body instanceof File ? body : JSON.stringify(body);
-  const response = await fetch(`api/${path}`, { method, headers, signal, body: sent }).catch(() => {
+  const headers = { "x-secret": secret(), "content-type": "application/json" };
+  const options = { method, headers, signal, body: JSON.stringify(body) };
+  const response = await fetch(`api/${path}`, options).catch(() => {
     signal?.throwIfAborted();
     throw new Error(UNREACHABLE);
   });
@@ -25,49 +24,52 @@ export async function request(method, path, { body, signal } = {}) {
     state.visit.abort();
     draw();
   }
-  throw new Error(error);
+  throw new Error(error, { cause: response.status });
 }
 
 /** @type {(method: string, path: string, body?: object) => Promise<any>} */
 export const api = async (method, path, body) => (await request(method, path, { body })).json();
 
-/**
- * Puts an answer into `state.data`, unless the member has gone elsewhere by then.
- * @type {(name: string, path: string) => Promise<void>}
- */
-export async function load(name, path) {
-  const { data, visit } = state;
-  data[name] = await (await request("GET", path, { signal: visit.signal })).json();
+let loading = new AbortController();
+
+/** Loads the member, and all that the page needs, anew. */
+export async function refresh() {
+  loading.abort(); // or its older answers could come last
+  loading = new AbortController();
+  const signal = AbortSignal.any([loading.signal, state.visit.signal]);
+  let stale = "";
+  const loads = Object.entries({ ...state.needs, me: "me" }).map(async ([name, path]) => {
+    try {
+      const answer = await (await request("GET", path, { signal })).json();
+      if (name === "me") state.me = answer;
+      else if (!signal.aborted) state.data[name] = answer;
+      draw();
+    } catch (error) {
+      stale ||= Object(error).message;
+    }
+  });
+  await Promise.all(loads);
+  if (!signal.aborted) state.stale = stale;
   draw();
 }
 
-/**
- * A plain link would not carry the session's secret.
- * @param {import("../conversations.js").FileLink} file
- */
-export async function download({ name, path }) {
-  const content = await (await request("GET", `file?path=${path}`)).blob();
-  const href = URL.createObjectURL(content);
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
+/** @type {typeof api} A failure, too, may have changed something. */
+export const change = (method, path, body) => api(method, path, body).finally(refresh);
+
+/** @param {string} account */
+export const memberPath = (account) => `members/${encodeURIComponent(account)}`;
 
 /** @param {string} token */
 export async function signIn(token) {
-  const { account, secret } = await api("POST", "session", { token });
-  if (localStorage.getItem("account") !== account) forgetMember();
+  const { account, secret: given } = await api("POST", "session", { token });
+  if (localStorage.getItem("account") !== account) localStorage.clear(); // the last one's drafts
   localStorage.setItem("account", account);
-  localStorage.setItem("secret", secret);
+  localStorage.setItem("secret", given);
 }
 
 export async function signOut() {
   await api("DELETE", "session");
-  forgetMember();
-  location.replace(".");
-}
-
-/** Their drafts are not for the next person at this browser. */
-function forgetMember() {
   localStorage.clear();
   sessionStorage.clear();
+  location.replace(".");
 }

@@ -1,22 +1,30 @@
-// Signs in, and shows the page that the address names: ?c=ID, ?files, ?usage, ?team or a new chat.
+// Signs in, and shows the page that the address names: ?c=ID, one of PAGES, or a new conversation.
 import { html, render } from "lit-html";
 import { guard } from "lit-html/directives/guard.js";
 import { repeat } from "lit-html/directives/repeat.js";
-import { api, signIn, signOut, UNREACHABLE } from "./api.js";
+import { api, refresh, signIn, signOut, UNREACHABLE } from "./api.js";
 import { chatPage } from "./chat.js";
-import { onDrag } from "./composer.js";
-import { filesPage, loadFiles } from "./files.js";
+import { intoDraft } from "./composer.js";
+import { forgetOthersDrafts } from "./drafts.js";
+import { filesNeeds, filesPage, intoFolder } from "./files.js";
 import { follow } from "./follow.js";
-import { attempt, draw, focusMain, freshView, go, state } from "./state.js";
-import { loadTeam, teamPage } from "./team.js";
-import { loadUsage, usageAccount, usagePage } from "./usage.js";
+import { settingsNeeds, settingsPage } from "./settings.js";
+import { attempt, complain, draw, focusMain, freshView, go, state } from "./state.js";
+import { memberNeeds, memberPage, teamNeeds, teamPage } from "./team.js";
+import { keepingPlace } from "./transcript.js";
+import { takeFiles, transferList } from "./transfers.js";
+import { usageNeeds, usagePage } from "./usage.js";
 import { icon, iconButton, toggleMenu, when } from "./widgets.js";
 
 const PAGES = [
-  { name: "files", view: filesPage, load: loadFiles },
-  { name: "usage", view: usagePage, load: () => loadUsage(usageAccount()) },
-  { name: "team", view: teamPage, load: loadTeam },
+  { name: "files", view: filesPage, needs: filesNeeds, drop: intoFolder },
+  { name: "usage", view: usagePage, needs: usageNeeds, live: true },
+  { name: "settings", view: settingsPage, needs: settingsNeeds },
+  { name: "team", view: teamPage, needs: teamNeeds, live: true },
+  { name: "member", view: memberPage, needs: memberNeeds, live: true },
 ];
+const LIVE_MS = 3000;
+const OTHERWISE_MS = 30_000;
 
 const page = () => PAGES.find(({ name }) => state.address.has(name));
 
@@ -45,6 +53,7 @@ function sidebar() {
       ${link(".", address.size === 0, icon("plus"), "New conversation")}
       ${link("?files", address.has("files"), icon("folder"), "Files")}
       ${link("?usage", address.has("usage"), icon("chart"), "Usage")}
+      ${link("?settings", address.has("settings"), icon("key"), "Settings")}
       ${me?.admin ? link("?team", address.has("team"), icon("team"), "Team") : ""}
     </nav>
     <nav id="conversations" aria-label="Conversations">
@@ -54,6 +63,17 @@ function sidebar() {
       <span id="member">${me?.name}</span>${iconButton("leave", "Sign out", signOut)}
     </p>
   </aside>`;
+}
+
+/** It is above all that scrolls, so that it is seen from any page. */
+function banner() {
+  const { problem, offline, stale } = state;
+  const text = problem?.text ?? (offline ? `${UNREACHABLE} Trying again…` : stale);
+  const dismiss = iconButton("close", "Dismiss", () => {}); // any new attempt clears the problem
+  return html`<section id="banner" aria-label="Problems" class=${text ? "error" : ""}>
+    <p id="problem" role="alert" .textContent=${text}></p>
+    ${problem && dismiss}
+  </section>`;
 }
 
 function everything() {
@@ -66,40 +86,71 @@ function everything() {
     </main>`;
   }
   if (!state.me) return "";
+  const view = page()?.view();
   return html`<div id="app" class=${state.menuOpen ? "menu-open" : ""}>
-    ${sidebar()}
-    <main>${(page()?.view ?? chatPage)()}</main>
+    <div id="busy" ?hidden=${state.busy === 0}></div>
+    ${banner()} ${sidebar()}
+    <main>${view ? [view, transferList()] : chatPage()}</main>
   </div>`;
 }
+
+let refreshedAt = 0;
 
 function showAddress() {
   if (!state.me || state.shutOut) return;
   state.visit.abort();
   Object.assign(state, freshView(), { address: new URLSearchParams(location.search) });
-  draw();
+  state.needs = page()?.needs() ?? {};
+  refreshedAt = Date.now();
+  attempt(refresh);
   focusMain();
   follow();
-  attempt(() => page()?.load());
 }
 
 /** A link has its token in the fragment, which no server or proxy logs. */
 const tokenInAddress = () => location.hash.match(/^#([\w-]{32})$/)?.[1];
 
+let unusedToken = tokenInAddress();
+
 async function start() {
-  const token = tokenInAddress();
   let badLink = "";
-  if (token) {
-    await signIn(token).catch((error) => (badLink = error.message));
+  if (unusedToken) {
+    await signIn(unusedToken).catch((error) => (badLink = error.message));
     if (badLink !== UNREACHABLE) history.replaceState(null, "", location.pathname);
   }
+  forgetOthersDrafts();
   try {
-    state.me = await api("GET", "me");
+    Object.assign(state, { me: await api("GET", "me"), shutOut: "" });
+    unusedToken = undefined;
     showAddress();
-    state.problem = badLink;
+    if (badLink) complain(badLink);
   } catch (error) {
     state.shutOut = badLink || /** @type {Error} */ (error).message;
+    draw();
   }
-  draw();
+}
+
+/** Someone else may change what is shown, or let a member in who was shut out. */
+async function keepCurrent() {
+  const isDue = page()?.live || state.stale || Date.now() - refreshedAt > OTHERWISE_MS;
+  if (!document.hidden && state.shutOut) {
+    await start();
+  } else if (!document.hidden && isDue) {
+    refreshedAt = Date.now();
+    await refresh();
+  }
+  setTimeout(keepCurrent, LIVE_MS);
+}
+
+/**
+ * Takes files anywhere on the page. The browser would otherwise leave it, to open them.
+ * @param {DragEvent} event
+ */
+function onDrag(event) {
+  if (!event.dataTransfer?.types.includes("Files")) return;
+  event.preventDefault();
+  const target = page() ? page()?.drop?.() : intoDraft();
+  if (event.type === "drop" && target && !state.shutOut) takeFiles(event.dataTransfer, target);
 }
 
 /** @param {MouseEvent} event */
@@ -111,12 +162,16 @@ function followLink(event) {
   go(target.href);
 }
 
-addEventListener("draw", () => render(everything(), document.body));
+addEventListener("draw", () => keepingPlace(() => render(everything(), document.body)));
+addEventListener("resize", draw);
 addEventListener("click", followLink);
 addEventListener("dragover", onDrag);
 addEventListener("drop", onDrag);
 addEventListener("popstate", () => (tokenInAddress() ? location.reload() : showAddress()));
 // Another tab has changed a draft, or who is signed in.
 addEventListener("storage", ({ key }) => (key?.startsWith("draft:") ? draw() : location.reload()));
-document.addEventListener("visibilitychange", () => state.me && follow());
-start();
+document.addEventListener("visibilitychange", () => {
+  if (state.me) follow();
+  if (state.me && !document.hidden) refresh();
+});
+start().then(() => setTimeout(keepCurrent, LIVE_MS));

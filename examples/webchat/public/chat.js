@@ -3,10 +3,12 @@ import { html } from "lit-html";
 import { keyed } from "lit-html/directives/keyed.js";
 import { api } from "./api.js";
 import { composer } from "./composer.js";
-import { changeDraft } from "./drafts.js";
+import { ask, field } from "./dialog.js";
+import { changeDraft, draftOf, EMPTY } from "./drafts.js";
 import { focusMain, go, onClick, openId, state } from "./state.js";
-import { transcript } from "./transcript.js";
-import { ask, header, iconButton, problem } from "./widgets.js";
+import { inputView, transcript } from "./transcript.js";
+import { transferList } from "./transfers.js";
+import { header, iconButton, when } from "./widgets.js";
 
 /** @import { Listed } from "../routes/events.js" */
 
@@ -21,21 +23,21 @@ const command = (method, path, body) =>
   });
 
 /** @param {Listed} conversation */
-async function rename({ id, title: old }) {
-  const field = html`<input aria-label="Name" required maxlength="80" .value=${old} />`;
-  const title = await ask("Rename this conversation", field, "Rename");
-  if (title) await api("PUT", `conversations/${id}/title`, { title });
-}
+const rename = ({ id, title }) =>
+  ask("Rename this conversation", field("Name", "title", title), "Rename", (form) =>
+    api("PUT", `conversations/${id}/title`, form),
+  );
 
 /** @param {Listed} conversation */
-async function remove({ id }) {
+function remove({ id, title }) {
   const warning = html`<p>
     This cannot be undone. Its files, and Claude's own record, stay in your home.
   </p>`;
-  if ((await ask("Delete this conversation?", warning, "Delete")) === undefined) return;
-  await api("DELETE", `conversations/${id}`);
-  changeDraft(id, { text: "", files: [] });
-  go(".");
+  return ask(`Delete “${title}”?`, warning, "Delete", async () => {
+    await api("DELETE", `conversations/${id}`);
+    changeDraft(id, EMPTY);
+    if (openId() === id) go(".");
+  });
 }
 
 /** @param {string} folder */
@@ -47,15 +49,26 @@ const actions = (conversation) =>
   ${iconButton("pen", "Rename", () => rename(conversation))}
   ${iconButton("bin", "Delete", () => remove(conversation))}`;
 
-function welcome() {
-  const { name, account, projects = [] } = state.me ?? {};
-  const choice = html`<label
+function projectChoice() {
+  const { project: chosen = "" } = draftOf("");
+  // One that the member has lost since stays in the list, so that it is refused and not passed over.
+  const names = new Set(["", ...(state.me?.projects.map(({ name }) => name) ?? []), chosen]);
+  /** @param {string} name */
+  const option = (name) =>
+    html`<option value=${name} .selected=${name === chosen}>${name || "your home"}</option>`;
+  /** @param {{target: HTMLSelectElement}} event */
+  const choose = (event) => changeDraft("", { project: event.target.value });
+  if (names.size === 1) return "";
+  return html`<label
     >Work in
-    <select id="project">
-      <option value="">your home</option>
-      ${projects.map((project) => html`<option>${project.name}</option>`)}
+    <select id="project" @change=${choose}>
+      ${[...names].map(option)}
     </select>
   </label>`;
+}
+
+function welcome() {
+  const { name, account } = state.me ?? {};
   return html`<div class="welcome">
     <img src="icon.svg" alt="" />
     <h2>Hello, ${name}</h2>
@@ -63,20 +76,22 @@ function welcome() {
       Claude works as your own account, <code>${account}</code>, and asks before it changes
       anything.
     </p>
-    ${projects.length > 0 ? choice : ""}
+    ${projectChoice()}
   </div>`;
 }
 
 /** @param {import("../turn.js").Question} question */
-function questionView({ id, name, input, reason }) {
+function questionView({ id, name, reason, ...tool }) {
   /** @param {string} answer */
   const reply = (answer) => command("POST", `questions/${id}`, { answer });
   return html`<section id="question" aria-label="Approval">
     <p><strong>May Claude use ${name}?</strong> ${reason}</p>
-    <pre tabindex="0">${input}</pre>
+    ${inputView(tool)}
     <div class="buttons">
       <button id="deny" @click=${reply("deny")}>Deny</button>
-      <button id="allow-all" @click=${reply("all")}>Allow all in this conversation</button>
+      <button id="allow-all" aria-label="Allow all in this conversation" @click=${reply("all")}>
+        Allow all<span class="wide-only"> in this conversation</span>
+      </button>
       <button id="allow" class="primary" @click=${reply("allow")}>Allow</button>
     </div>
   </section>`;
@@ -100,6 +115,16 @@ function statusLine(conversation) {
   </div>`;
 }
 
+function budgetWarning() {
+  const [worst] = state.me?.nearlySpent.toSorted((a, b) => b.percent - a.percent) ?? [];
+  if (!worst) return "";
+  const { ofTeam, percent, period, renews } = worst;
+  return html`<p id="warning" role="status">
+    ${ofTeam ? "The team has used" : "You have used"} ${percent}% of the ${period}'s budget. It
+    renews ${when(renews, true)}.
+  </p>`;
+}
+
 export function chatPage() {
   const id = openId();
   const conversation = state.conversations?.find((each) => each.id === id);
@@ -107,13 +132,14 @@ export function chatPage() {
   const content = missing
     ? html`<p class="error">There is no such conversation. Start a new one.</p>`
     : transcript();
-  const scroller = html`<div id="scroller" class="from-end" tabindex="0">
+  const scroller = html`<div id="scroller" tabindex="0">
     <div class="column">${id ? content : welcome()}</div>
   </div>`;
   const title = conversation?.title ?? (id ? "Conversation" : "New conversation");
   return html`${header(title, conversation && actions(conversation))} ${keyed(id, scroller)}
     <div class="column dock">
-      ${state.turn?.question && questionView(state.turn.question)} ${problem()}
-      ${statusLine(conversation)} ${composer()}
+      ${budgetWarning()} ${transferList()}
+      ${state.turn?.question && questionView(state.turn.question)} ${statusLine(conversation)}
+      ${composer()}
     </div>`;
 }

@@ -2,14 +2,15 @@
 import { html } from "lit-html";
 import { live } from "lit-html/directives/live.js";
 import { api, UNREACHABLE } from "./api.js";
-import { changeDraft, draftOf } from "./drafts.js";
-import { attempt, draw, focusMain, go, onClick, openId, state } from "./state.js";
+import { changeDraft, draftOf, EMPTY } from "./drafts.js";
+import { attempt, byTouch, complain, focusMain, go, onClick } from "./state.js";
+import { openId, runningCount, state } from "./state.js";
+import { chooseFiles, takeFiles, underWay } from "./transfers.js";
 import { icon, iconButton } from "./widgets.js";
 
 /** @typedef {import("./drafts.js").Draft & {key: string, from: string}} Sent */
 
 let sending = false;
-let uploading = 0;
 
 /** @type {() => Sent | null} The message that this tab has sent, and has had no word of. */
 const unconfirmed = () => JSON.parse(sessionStorage.getItem("sent") ?? "null");
@@ -21,10 +22,10 @@ function confirm(sent, id) {
   const { text, files } = draftOf(sent.from);
   const typedSince = text.startsWith(sent.text) ? text.slice(sent.text.length) : text;
   const attachedSince = files.filter(({ path }) => !sent.files.some((each) => each.path === path));
-  changeDraft(sent.from, { text: "", files: [] });
+  changeDraft(sent.from, EMPTY);
   const there = draftOf(id);
   changeDraft(id, { text: there.text + typedSince, files: [...there.files, ...attachedSince] });
-  if (state.problem === UNREACHABLE) state.problem = "";
+  if (state.problem?.text === UNREACHABLE) state.problem = undefined;
   if (!sent.from && state.address.size === 0) go(`?c=${id}`);
 }
 
@@ -49,75 +50,45 @@ async function send() {
   focusMain();
   const sent = outgoing();
   if (sending || (!sent.text.trim() && sent.files.length === 0)) return;
-  if (uploading > 0) throw new Error("Wait until your files are attached.");
+  const isAttaching = () => underWay("attachment");
+  if (isAttaching()) return complain("Wait until your files are attached.", isAttaching);
   sessionStorage.setItem("sent", JSON.stringify(sent));
-  const project = /** @type {HTMLSelectElement | null} */ (document.getElementById("project"))
-    ?.value;
   const files = sent.files.map(({ path }) => path);
   sending = true;
   try {
-    const { id } = await api("POST", "messages", {
-      key: sent.key,
-      text: sent.text,
-      files,
-      project,
-      conversation: sent.from,
-    });
+    const { id } = await api("POST", "messages", { ...sent, files, conversation: sent.from });
     confirm(sent, id);
-    document.getElementById("scroller")?.scrollTo(0, 0); // which is its end
+    document.getElementById("scroller")?.scrollTo(0, 1e9);
   } catch (error) {
-    if (unconfirmed()) throw error;
+    const { message, cause: status } = /** @type {Error} */ (error);
+    const running = runningCount();
+    const mustWait = status === 409 || status === 429;
+    if (unconfirmed()) complain(message, () => !mustWait || runningCount() >= running);
   } finally {
     sending = false;
   }
 }
 
-/** @param {FileList | null | undefined} chosen */
-async function attach(chosen) {
+/** @returns {import("./transfers.js").Target} */
+export function intoDraft() {
   const id = openId();
-  const files = [...(chosen ?? [])];
-  uploading += 1;
-  draw();
-  try {
-    for (const file of files) {
-      const link = await api("POST", `uploads?name=${encodeURIComponent(file.name)}`, file);
-      changeDraft(id, { files: [...draftOf(id).files, link] });
-    }
-  } finally {
-    uploading -= 1;
-  }
-}
-
-function chooseFiles() {
-  const input = Object.assign(document.createElement("input"), { type: "file", multiple: true });
-  input.onchange = () => attempt(() => attach(input.files)).then(focusMain);
-  input.click();
+  return { arrived: (link) => changeDraft(id, { files: [...draftOf(id).files, link] }) };
 }
 
 /** @param {ClipboardEvent} event */
 function onPaste(event) {
-  const { files, types = [] } = event.clipboardData ?? {};
+  const data = event.clipboardData;
   // Office programs put a picture of the copied text beside the text.
-  const isText = types.includes("text/plain") && types.includes("text/html");
-  if (!files?.length || isText) return;
+  const isText = data?.types.includes("text/plain") && data.types.includes("text/html");
+  if (!data?.files.length || isText) return;
   event.preventDefault();
-  attempt(() => attach(files));
-}
-
-/**
- * Takes files anywhere on a conversation's page. The browser would otherwise open them.
- * @param {DragEvent} event
- */
-export function onDrag(event) {
-  const { files, types } = event.dataTransfer ?? {};
-  if (!types?.includes("Files") || !document.getElementById("composer")) return;
-  event.preventDefault();
-  if (event.type === "drop") attempt(() => attach(files));
+  takeFiles(data, intoDraft());
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (byTouch() && !event.ctrlKey && !event.metaKey) return; // a phone has no Shift+Enter
   event.preventDefault();
   attempt(send);
 }
@@ -141,10 +112,8 @@ export function composer() {
   /** @param {{target: HTMLTextAreaElement}} event */
   const onInput = (event) => changeDraft(openId(), { text: event.target.value });
   return html`<div id="composer" @paste=${onPaste}>
-    <div class="chips">
-      ${files.map(attachment)}${uploading ? html`<span class="chip">Attaching…</span>` : ""}
-    </div>
-    ${iconButton("clip", "Attach files", chooseFiles)}
+    <div class="chips">${files.map(attachment)}</div>
+    ${iconButton("clip", "Attach files", () => chooseFiles(intoDraft()))}
     <textarea
       id="prompt"
       rows="1"

@@ -1,15 +1,27 @@
-// What the member has typed or attached but not sent, for each conversation. It outlasts a reload.
+// What the member has typed, attached or chosen but not sent. It outlasts a reload.
 import { draw } from "./state.js";
 
-/** @typedef {{text: string, files: import("../conversations.js").FileLink[]}} Draft */
+/** @typedef {{text: string, files: import("../conversations.js").FileLink[], project?: string}} Draft */
+
+export const EMPTY = { text: "", files: [], project: "" };
+
+/** @param {string} id  Tabs share a conversation's draft, but each has its own for a new one. */
+const storageFor = (id) => (id ? localStorage : sessionStorage);
+
+/** Another tab may have signed someone else in. */
+export function forgetOthersDrafts() {
+  const account = localStorage.getItem("account") ?? "";
+  if (sessionStorage.getItem("account") !== account) sessionStorage.clear();
+  sessionStorage.setItem("account", account);
+}
 
 /** @type {Map<string, Draft>} For those that the browser's storage has no room for. */
 const unsaved = new Map();
 
 /** @type {(id: string) => Draft} */
 export function draftOf(id) {
-  const stored = localStorage.getItem(`draft:${id}`);
-  return unsaved.get(id) ?? (stored ? JSON.parse(stored) : { text: "", files: [] });
+  const stored = storageFor(id).getItem(`draft:${id}`);
+  return unsaved.get(id) ?? (stored ? JSON.parse(stored) : EMPTY);
 }
 
 /** @type {(id: string, change: Partial<Draft>) => void} */
@@ -17,9 +29,9 @@ export function changeDraft(id, change) {
   const draft = { ...draftOf(id), ...change };
   unsaved.delete(id);
   try {
-    if (draft.text || draft.files.length > 0)
-      localStorage.setItem(`draft:${id}`, JSON.stringify(draft));
-    else localStorage.removeItem(`draft:${id}`);
+    const isEmpty = !draft.text && !draft.project && draft.files.length === 0;
+    if (isEmpty) storageFor(id).removeItem(`draft:${id}`);
+    else storageFor(id).setItem(`draft:${id}`, JSON.stringify(draft));
   } catch {
     unsaved.set(id, draft);
   }

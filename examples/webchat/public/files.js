@@ -1,17 +1,24 @@
 // The member's files. The address has the folder's path as the API takes it, in base64url.
 import { html } from "lit-html";
-import { api, download, load } from "./api.js";
+import { api, change, refresh } from "./api.js";
+import { ask } from "./dialog.js";
 import { draw, go, onClick, state } from "./state.js";
-import { bytes, header, icon, problem, when } from "./widgets.js";
+import { chooseFiles, download } from "./transfers.js";
+import { button, bytes, icon, iconButton, page, rows, when } from "./widgets.js";
 
 /** @import { FileLink } from "../conversations.js" */
 /** @typedef {FileLink & {type: string, size: number, modified: string}} Item */
 
+const HOME = "Lg"; // .
+const ATTACHMENTS = "dXBsb2Fkcw"; // uploads
+
 let showsHidden = false;
 
-const folder = () => state.address.get("files") ?? "";
+const folder = () => state.address.get("files") || HOME;
 
-export const loadFiles = () => load("items", `folder?path=${folder()}`);
+export const filesNeeds = () => ({ items: `folder?path=${encodeURIComponent(folder())}` });
+
+export const intoFolder = () => ({ folder: folder(), arrived: refresh });
 
 /** A link to each folder on the way to this one, from the home or a project. */
 function trail() {
@@ -36,6 +43,13 @@ async function open(item) {
 }
 
 /** @param {Item} item */
+function remove({ name, path, type }) {
+  const inside = type === "directory" ? "Everything in it is deleted too. " : "";
+  const warning = html`<p>${inside}This cannot be undone.</p>`;
+  return ask(`Delete “${name}”?`, warning, "Delete", () => change("DELETE", `file?path=${path}`));
+}
+
+/** @param {Item} item */
 function row(item) {
   const name =
     item.type === "directory"
@@ -43,29 +57,26 @@ function row(item) {
       : html`<button class="quiet" @click=${onClick(() => open(item))}>
           ${icon("file")}${item.name}
         </button>`;
-  return html`<li>
-    ${name}<small>${item.type === "file" ? bytes(item.size) : ""}</small
-    ><small>${when(item.modified)}</small>
-  </li>`;
+  return html`${name}
+    <small>${item.type === "file" ? `${bytes(item.size)} · ` : ""}${when(item.modified)}</small>
+    ${iconButton("bin", `Delete ${item.name}`, () => remove(item))}`;
 }
 
 /** @param {Item[]} items */
 function listing(items) {
   const shown = items.filter(({ name }) => showsHidden || !name.startsWith("."));
-  shown.sort((one, other) => Number(other.type === "directory") - Number(one.type === "directory"));
+  if (folder() === ATTACHMENTS) shown.sort((a, b) => b.modified.localeCompare(a.modified));
+  else
+    shown.sort(
+      (one, other) => Number(other.type === "directory") - Number(one.type === "directory"),
+    );
   function toggle() {
     showsHidden = !showsHidden;
     draw();
   }
-  return html`<section class="card">
+  return html`<section id="items" class="card">
     <nav id="trail" aria-label="Folder">${trail()}</nav>
-    ${
-      shown.length > 0
-        ? html`<ul id="items" class="rows">
-            ${shown.map(row)}
-          </ul>`
-        : html`<p>Nothing is here yet.</p>`
-    }
+    ${rows(shown, ({ path }) => path, row, "Nothing is here yet.")}
     <label
       ><input type="checkbox" .checked=${showsHidden} @change=${toggle} /> Show hidden files</label
     >
@@ -77,12 +88,13 @@ const place = ({ name, path }) =>
   html`<a class="chip" href="?files=${path}">${icon("folder")}${name}</a>`;
 
 export function filesPage() {
-  const places = [{ name: "Home", path: "" }, ...(state.me?.projects ?? [])];
-  return html`${header("Files")}
-    <div class="page" tabindex="0">
-      <div class="column">
-        <nav id="places" class="chips" aria-label="Home and projects">${places.map(place)}</nav>
-        ${problem()} ${state.data.items && listing(state.data.items)}
-      </div>
-    </div>`;
+  const { items } = state.data;
+  const places = [
+    { name: "Home", path: "" },
+    { name: "Attachments", path: ATTACHMENTS },
+    ...(state.me?.projects ?? []),
+  ];
+  const content = html`<nav id="places" class="chips" aria-label="Places">${places.map(place)}</nav>
+    ${items && listing(items)}`;
+  return page("Files", content, items && button("Upload", () => chooseFiles(intoFolder())));
 }

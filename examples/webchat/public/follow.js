@@ -1,9 +1,10 @@
 // Keeps the list and the open conversation up to date, and connects again after a break.
-import { request } from "./api.js";
+import { refresh, request, UNREACHABLE } from "./api.js";
 import { noticeArrival } from "./composer.js";
-import { draw, openId, state } from "./state.js";
+import { draw, openId, runningCount, state } from "./state.js";
 
 const RETRY_MS = 1000;
+const HIDDEN_MS = 3000;
 const MOST_SILENCE_MS = 30_000; // a connection can die with no sign, as when a laptop sleeps
 
 let following = new AbortController();
@@ -21,6 +22,8 @@ async function* jsonLines(response) {
 
 /** @param {import("../routes/events.js").Frame} frame */
 function take({ conversations, entries, turn, draft }) {
+  const [wasOffline, wereRunning] = [state.offline, runningCount()];
+  if (wasOffline && state.problem?.text === UNREACHABLE) state.problem = undefined;
   state.offline = false;
   state.heard = true;
   state.conversations = conversations ?? state.conversations;
@@ -28,6 +31,7 @@ function take({ conversations, entries, turn, draft }) {
   if (turn !== undefined) state.turn = turn;
   state.arriving = state.arriving.slice(0, draft.keep) + draft.add;
   noticeArrival();
+  if (wasOffline || runningCount() < wereRunning) refresh(); // a turn changes files and spending
   draw();
 }
 
@@ -43,6 +47,7 @@ async function listen(unwanted) {
     clearTimeout(watchdog);
     watchdog = startWatchdog();
     if (!signal.aborted) take(frame);
+    if (document.hidden) return silent.abort();
   }
 }
 
@@ -50,12 +55,13 @@ export async function follow() {
   following.abort();
   following = new AbortController();
   const signal = AbortSignal.any([following.signal, state.visit.signal]);
-  // A browser has six connections for a site, so tabs that are out of sight must not hold one.
-  while (!signal.aborted && !document.hidden) {
+  // A browser has six connections for a site, so a tab that is out of sight must not hold one. It
+  // looks in while a turn runs, so that its title can tell of a question.
+  while (!signal.aborted && (!document.hidden || runningCount() > 0)) {
     await listen(signal).catch(() => {
       if (!signal.aborted) state.offline = true;
       draw();
     });
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    await new Promise((resolve) => setTimeout(resolve, document.hidden ? HIDDEN_MS : RETRY_MS));
   }
 }

@@ -28,13 +28,13 @@ const marked = new Marked({
 /** @param {HTMLElement} code */
 function decorate(code) {
   const language = code.className.replace("language-", "");
-  const text = code.textContent.replace(/\n$/, "");
+  const text = code.textContent;
   if (highlighter.getLanguage(language) && text.length < MOST_HIGHLIGHTED) {
     code.innerHTML = highlighter.highlight(text, { language }).value;
   }
   const button = Object.assign(document.createElement("button"), { textContent: "Copy" });
   button.onclick = onClick(async () => {
-    await navigator.clipboard.writeText(text);
+    await navigator.clipboard.writeText(button.nextSibling?.textContent?.replace(/\n$/, "") ?? "");
     button.textContent = "Copied";
   });
   button.onblur = () => (button.textContent = "Copy");
@@ -42,7 +42,7 @@ function decorate(code) {
 }
 
 /** @param {string} text */
-export function markdown(text) {
+function markdown(text) {
   const view = document.createElement("div");
   view.innerHTML = purifier.sanitize(marked.parse(text, { async: false }), ALLOWED);
   for (const link of view.querySelectorAll("a"))
@@ -53,3 +53,30 @@ export function markdown(text) {
   }
   return view;
 }
+
+/**
+ * Changes only what differs, so that a click or a selection lasts while an answer grows.
+ * @type {(shown: Node, wanted: Node) => void}
+ */
+function update(shown, wanted) {
+  const children = [...wanted.childNodes];
+  while (shown.childNodes.length > children.length) shown.lastChild?.remove();
+  for (const [index, child] of children.entries()) {
+    const old = shown.childNodes[index];
+    if (!old) shown.appendChild(child);
+    else if (old instanceof Text && child instanceof Text && child.data.startsWith(old.data))
+      old.appendData(child.data.slice(old.length));
+    else if (!old.cloneNode().isEqualNode(child.cloneNode())) old.replaceWith(child);
+    else if (old.nodeName !== "BUTTON" && !old.isEqualNode(child)) update(old, child);
+  }
+}
+
+customElements.define(
+  "mark-down",
+  class extends HTMLElement {
+    /** @param {string} text */
+    set text(text) {
+      update(this, markdown(text));
+    }
+  },
+);

@@ -1,13 +1,14 @@
 // Draws a conversation's entries. lit-html puts each value in as text, never as HTML.
-import { html } from "lit-html";
+import { html, nothing } from "lit-html";
 import { guard } from "lit-html/directives/guard.js";
 import { repeat } from "lit-html/directives/repeat.js";
-import { api, download } from "./api.js";
-import { markdown } from "./markdown.js";
+import { api } from "./api.js";
+import "./markdown.js";
 import { draw, onClick, openId, state } from "./state.js";
+import { download } from "./transfers.js";
 import { icon } from "./widgets.js";
 
-/** @import { Entry, FileLink } from "../conversations.js" */
+/** @import { Entry, FileLink, Numbered } from "../conversations.js" */
 /** @typedef {Extract<Entry, {type: "output"}>} Output */
 
 /** @type {(file: FileLink, label?: string) => unknown} */
@@ -15,6 +16,25 @@ const fileButton = (file, label = file.name) =>
   html`<button class="chip" @click=${onClick(() => download(file))}>
     ${icon("file")}${label}
   </button>`;
+
+/** @param {string} line */
+const diffLine = (line) =>
+  html`<span class=${{ "+": "added", "-": "removed" }[line[0]] ?? ""}>${line + "\n"}</span>`;
+
+/** @param {{input: string, diff?: string}} tool */
+export function inputView({ input, diff }) {
+  const lines = diff?.split("\n").map(diffLine);
+  return html`<pre class="input" tabindex="0">${input}${diff && "\n"}${lines}</pre>`;
+}
+
+/** @type {(text: string, how: {cut?: boolean, arriving?: boolean}) => unknown} */
+const answerView = (text, { cut, arriving }) =>
+  html`<mark-down
+      class=${arriving ? "arriving" : "text"}
+      aria-busy=${arriving ? "true" : nothing}
+      .text=${text}
+    ></mark-down>
+    ${cut ? html`<p class="notice">This answer is not complete.</p>` : ""}`;
 
 /** @param {Output} output */
 const outputView = ({ text, failed, whole }) =>
@@ -32,13 +52,11 @@ function entryView(entry, output) {
         <div class="chips">${entry.files?.map((file) => fileButton(file))}</div>
       </div>`;
     case "text":
-      return html`<div class="text">${markdown(entry.text)}</div>
-        ${entry.cut ? html`<p class="notice">This answer is not complete.</p>` : ""}`;
+      return answerView(entry.text, entry);
     case "tool":
       return html`<div class="tool">
         <p><strong>${entry.name}</strong> <span class="account">as ${state.me?.account}</span></p>
-        <pre class="input" tabindex="0">${entry.input}</pre>
-        ${output && outputView(output)}
+        ${inputView(entry)} ${output && outputView(output)}
       </div>`;
     case "output":
       return ""; // it is in its tool's box
@@ -53,8 +71,12 @@ function entryViews() {
   const outputs = new Map(
     state.entries.filter((each) => each.type === "output").map((each) => [each.call, each]),
   );
+  // It has the number of the entry that it will become, and so keeps its elements.
+  const number = (state.entries.at(-1)?.number ?? 0) + 1;
+  /** @type {Numbered & {arriving: true}} */
+  const arriving = { type: "text", text: state.arriving, number, arriving: true };
   return repeat(
-    state.entries,
+    state.arriving ? [...state.entries, arriving] : state.entries,
     (entry) => entry.number,
     (entry) => {
       const output = entry.type === "tool" ? outputs.get(entry.call) : undefined;
@@ -67,9 +89,12 @@ async function showEarlier() {
   const [first] = state.entries;
   const earlier = await api("GET", `conversations/${openId()}?before=${first.number}`);
   if (state.entries[0] !== first) return;
+  const scroller = /** @type {HTMLElement} */ (document.getElementById("scroller"));
+  const fromEnd = scroller.scrollHeight - scroller.scrollTop;
   state.entries = [...earlier, ...state.entries];
   draw();
-  if (!document.getElementById("earlier")) document.getElementById("scroller")?.focus();
+  scroller.scrollTop = scroller.scrollHeight - fromEnd;
+  if (!document.getElementById("earlier")) scroller.focus();
 }
 
 export function transcript() {
@@ -79,9 +104,23 @@ export function transcript() {
   </button>`;
   return html`${hasEarlier ? earlier : ""}
     <div id="transcript" role="log" aria-label="Messages">
-      ${guard([state.entries], entryViews)}
-    </div>
-    <div id="arriving">
-      ${guard([state.arriving], () => state.arriving && markdown(state.arriving))}
+      ${guard([state.entries, state.arriving], entryViews)}
     </div>`;
+}
+
+/** @type {WeakMap<Element, number>} Where a scroller was put, if that was its end. */
+const pinnedAt = new WeakMap();
+
+/** @param {() => void} redraw  The view follows the end, unless the member has scrolled up. */
+export function keepingPlace(redraw) {
+  const before = document.getElementById("scroller");
+  const isAtEnd = before && before.scrollHeight - before.scrollTop - before.clientHeight < 4;
+  const follows = before && (isAtEnd || before.scrollTop >= (pinnedAt.get(before) ?? Infinity));
+  redraw();
+  const scroller = document.getElementById("scroller");
+  if (!scroller) return;
+  if (scroller === before && !follows) return void pinnedAt.delete(scroller);
+  // Nothing moves between the press and the release of a click.
+  if (!scroller.matches(":active")) scroller.scrollTop = scroller.scrollHeight;
+  pinnedAt.set(scroller, scroller.scrollTop);
 }

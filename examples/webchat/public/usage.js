@@ -1,84 +1,74 @@
-// Runs and spending: one member's, or with the account "*" everyone's.
+// Runs, spending and refused hosts: one member's, or with the account "*" everyone's.
 import { html, svg } from "lit-html";
-import { repeat } from "lit-html/directives/repeat.js";
-import { api, load } from "./api.js";
-import { focusMain, onClick, state } from "./state.js";
-import { bytes, header, problem } from "./widgets.js";
+import { change, memberPath } from "./api.js";
+import { ask } from "./dialog.js";
+import { state } from "./state.js";
+import { button, bytes, card, page, rows, when } from "./widgets.js";
 
-/** @import { Budget, RunInfo, Usage } from "usher-client" */
-/** @typedef {{since: string, days: Usage[], limits: Budget[]}} Spending */
+/** @import { RunInfo, Usage } from "usher-client" */
+/** @typedef {import("usher-client").Budget & {estimated: boolean}} Limit */
+/** @typedef {{since: string, days: Usage[], limits: Limit[]}} Spending */
 
-const DAYS = 30;
-const POLL_MS = 3000;
+const DAYS = 31;
 
-/** @type {(amount: number, unit: string) => string} */
-function format(amount, unit) {
+/** @type {(amount: number, unit: string, estimated?: boolean) => string} */
+export function format(amount, unit, estimated) {
+  if (estimated) return `an estimated ${format(amount, unit).replace("under ", "")}`;
   if (unit === "tokens") return `${amount.toLocaleString("en", { notation: "compact" })} tokens`;
   return amount > 0 && amount < 0.005 ? "under $0.01" : `$${amount.toFixed(2)}`;
 }
 
-/** @param {string} account */
-export async function loadUsage(account) {
-  const { signal } = state.visit;
-  const path = `members/${encodeURIComponent(account)}`;
-  await load("runs", `${path}/runs`);
-  const poll = setInterval(
-    () => document.hidden || load("runs", `${path}/runs`).catch(() => {}),
-    POLL_MS,
-  );
-  signal.addEventListener("abort", () => clearInterval(poll));
-  await load("spending", `${path}/spending`);
-}
-
-/** @param {Budget[]} limits */
+/** @param {Limit[]} limits */
 export function meters(limits) {
   const severalUpstreams = new Set(limits.map(({ upstream }) => upstream)).size > 1;
-  return limits.map((each) => meter(each, severalUpstreams ? ` on ${each.upstream}` : ""));
+  return limits.map(({ upstream, spent, limit, unit, period, estimated }) => {
+    if (limit === null) return "";
+    const where = severalUpstreams ? ` on ${upstream}` : "";
+    const during = (period === "day" ? "today" : "this month") + where;
+    return html`<label class="budget">
+      ${format(spent, unit, estimated)} of ${format(limit, unit)} ${during}
+      <meter max=${limit} high=${limit * 0.8} optimum="0" value=${spent}></meter>
+    </label>`;
+  });
 }
 
-/** @type {(budget: Budget, where: string) => unknown} */
-function meter({ spent, limit, unit, period }, where) {
-  const during = (period === "day" ? "today" : "this month") + where;
-  if (limit === null)
-    return html`<span class="budget">${format(spent, unit)} ${during}, with no limit</span>`;
-  return html`<label class="budget">
-    ${format(spent, unit)} of ${format(limit, unit)} ${during}
-    <meter max=${limit} high=${limit * 0.8} optimum="0" value=${spent}></meter>
-  </label>`;
-}
+/** @typedef {{day: string, amount: number, estimated: boolean}} Day */
 
-/** @type {(spending: Spending, unit: string) => {day: string, amount: number}[]} */
+/** @type {(spending: Spending, unit: string) => Day[]} */
 function series({ since, days }, unit) {
   return Array.from({ length: DAYS }, (_, index) => {
     const day = new Date(Date.parse(since) + index * 86_400_000).toISOString().slice(0, 10);
     const used = days.find((each) => each.day === day);
     const tokens = used ? used.input + used.output + used.cache_read + used.cache_write : 0;
-    return { day, amount: unit === "tokens" ? tokens : (used?.cost ?? 0) };
+    const amount = unit === "tokens" ? tokens : (used?.cost ?? 0);
+    return { day, amount, estimated: Boolean(used?.estimated) };
   });
 }
 
-/** @type {(spending: Spending, daily?: Budget) => unknown} */
-function chart(spending, daily) {
-  const unit =
-    daily?.unit ??
-    (spending.days.every((day) => day.cost === 0 && day.unpriced) ? "tokens" : "dollars");
-  const days = series(spending, unit);
+/** @type {(days: Day[], unit: string) => string} */
+function total(days, unit) {
+  const sum = days.reduce((sum, { amount }) => sum + amount, 0);
+  const isEstimate = days.some(({ estimated }) => estimated);
+  return format(sum, unit, isEstimate);
+}
+
+/** @type {(days: Day[], unit: string, limit: number) => unknown} */
+function chart(days, unit, limit) {
   const most = Math.max(...days.map(({ amount }) => amount));
-  const top = Math.max(most, daily?.limit ?? 0) || 1;
+  const top = Math.max(most, limit) || 1;
   /** @param {number} amount */
   const height = (amount) => Math.max(1, (amount / top) * 98);
-  const bars = days.map(({ day, amount }, index) => {
-    return svg`<rect class=${amount ? "bar" : "none"} x=${index * 10 + 1} y=${100 - height(amount)}
-      width="8" height=${height(amount)}><title>${day}: ${format(amount, unit)}</title></rect>`;
+  /** @param {Day} each */
+  const label = (each) => `${each.day}: ${total([each], unit)}`;
+  const bars = days.map((each, index) => {
+    return svg`<rect class=${each.amount ? "bar" : "none"} x=${index * 10 + 1} width="8"
+      y=${100 - height(each.amount)} height=${height(each.amount)}><title>${label(each)}</title></rect>`;
   });
-  const line = daily?.limit ? svg`<path d="M0 ${100 - height(daily.limit)}h${DAYS * 10}" />` : "";
-  const spent = days
-    .filter(({ amount }) => amount > 0)
-    .map(({ day, amount }) => `${day}: ${format(amount, unit)}`);
+  const spent = days.filter(({ amount }) => amount > 0).map(label);
   return html`<figure>
     <figcaption>
       By day, in UTC. The most was ${format(most, unit)}.
-      ${daily?.limit ? `The line is the daily budget of ${format(daily.limit, unit)}.` : ""}
+      ${limit ? `The line is the daily budget of ${format(limit, unit)}.` : ""}
     </figcaption>
     <svg
       id="chart"
@@ -87,63 +77,69 @@ function chart(spending, daily) {
       viewBox="0 0 ${DAYS * 10} 100"
       preserveAspectRatio="none"
     >
-      ${bars}${line}
+      ${bars}${limit ? svg`<path d="M0 ${100 - height(limit)}h${DAYS * 10}" />` : ""}
     </svg>
-    <p class="axis"><small>${spending.since}</small><small>today</small></p>
+    <p class="axis"><small>${days[0].day}</small><small>today</small></p>
   </figure>`;
 }
 
-/** @type {(spending: Spending | undefined, member: string | null) => unknown} */
-export function spendingCard(spending, member) {
+/** @type {(member: string | null, actions?: unknown) => unknown} */
+export function spendingCard(member, actions) {
+  /** @type {Spending | null} It is null on a host with no broker. */
+  const spending = state.data.spending;
   if (!spending) return "";
   const limits = spending.limits.filter((each) => each.member === member);
-  return html`<section class="card">
-    <h2>Spending</h2>
+  const isUnpriced =
+    spending.days.some((day) => day.unpriced) && !spending.days.some((day) => day.cost);
+  const unit = isUnpriced ? "tokens" : "dollars";
+  const daily = limits.find((each) => each.period === "day" && each.unit === unit);
+  const days = series(spending, unit);
+  const month = days.filter(({ day }) => day.startsWith(days[DAYS - 1].day.slice(0, 7)));
+  const why = "An estimate stands in for an answer that was stopped or cut off.";
+  const content = html`<p id="total">
+      Spent: ${total(days.slice(-1), unit)} today, and ${total(month, unit)} this month.
+      ${month.some(({ estimated }) => estimated) ? why : ""}
+    </p>
     <div class="budgets">${meters(limits)}</div>
-    ${chart(
-      spending,
-      limits.find(({ period }) => period === "day"),
-    )}
-  </section>`;
+    ${chart(days, unit, daily?.limit ?? 0)}`;
+  return card("spending", "Spending", content, actions);
 }
 
-/** @param {RunInfo & {name: string}} run */
-function runRow({ run, member, name, harness, age_seconds: age, memory = 0 }) {
-  async function stop() {
-    await api("DELETE", `members/${encodeURIComponent(member)}/runs/${run}`);
-    state.data.runs = state.data.runs?.filter((/** @type {RunInfo} */ each) => each.run !== run);
-    focusMain();
-  }
-  const minutes = Math.floor(age / 60);
-  return html`<li>
-    <span><strong>${name}</strong> ${harness}</span>
-    <small>${minutes} min ${Math.floor(age % 60)} s · ${bytes(memory)}</small>
-    <button aria-label="Stop ${harness} of ${name}" @click=${onClick(stop)}>Stop</button>
-  </li>`;
+/** @param {RunInfo & {name: string, title?: string}} run */
+function runRow({ run, member, name, title, harness, age_seconds: age, memory = 0 }) {
+  const what = title ? `“${title}”` : harness;
+  // It asks, since rows come and go under the pointer.
+  const stop = () =>
+    ask(`Stop ${what} of ${name}?`, "", "Stop", () =>
+      change("DELETE", `${memberPath(member)}/runs/${run}`),
+    );
+  return html`<span><strong>${name}</strong> ${what}</span>
+    <small>${Math.floor(age / 60)} min ${Math.floor(age % 60)} s · ${bytes(memory)}</small>
+    ${button("Stop", stop, `Stop ${what} of ${name}`)}`;
 }
 
 export function runsCard() {
   const { runs } = state.data;
-  if (!runs) return "";
-  const rows = repeat(runs, (/** @type {RunInfo & {name: string}} */ each) => each.run, runRow);
-  return html`<section id="runs" class="card">
-    <h2>Running now</h2>
-    ${
-      runs.length > 0
-        ? html`<ul class="rows">
-            ${rows}
-          </ul>`
-        : html`<p>Nothing is running.</p>`
-    }
-  </section>`;
+  const list = runs && rows(runs, ({ run }) => run, runRow, "Nothing is running.");
+  return list && card("runs", "Running now", list);
 }
 
-export const usageAccount = () => state.address.get("usage") || (state.me?.account ?? "");
+/** @param {import("../broker.js").Refused & {name: string}} refused */
+const refusedRow = ({ name, host, count, last }) =>
+  html`<span><strong>${name}</strong> ${host}</span>
+    <small>${count === 1 ? "once" : `${count} times`} · ${when(last)}</small>`;
 
-export function usagePage() {
-  const { spending } = state.data;
-  return html`${header(spending?.name ? `Usage of ${spending.name}` : "Usage")}
-    <div class="page" tabindex="0">
-      <div class="column">${problem()} ${spendingCard(spending, usageAccount())} ${runsCard()}</div>
-    </div>`;
+export function refusedCard() {
+  const { refused } = state.data;
+  const list =
+    refused?.length > 0 && rows(refused, (each) => each.member + each.host, refusedRow, "");
+  return list ? card("refused", "Hosts refused in the last week", list) : "";
 }
+
+export function usageNeeds(account = state.me?.account ?? "") {
+  const path = memberPath(account);
+  return { runs: `${path}/runs`, spending: `${path}/spending`, refused: `${path}/refused` };
+}
+
+export const usagePage = () =>
+  page("Usage", [spendingCard(state.me?.account ?? ""), runsCard(), refusedCard()]);

@@ -1,4 +1,5 @@
-import { html, render } from "lit-html";
+import { html } from "lit-html";
+import { repeat } from "lit-html/directives/repeat.js";
 import { draw, onClick, state } from "./state.js";
 
 const ICONS = {
@@ -12,6 +13,7 @@ const ICONS = {
   pen: "M4 20l1-5L16 4l4 4L9 19z",
   bin: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
   clip: "M17 8v8a5 5 0 0 1-10 0V6.5a3.3 3.3 0 0 1 6.6 0V16a1.6 1.6 0 0 1-3.2 0V8",
+  key: "M4 15a4 4 0 1 0 8 0 4 4 0 1 0-8 0M11 12l9-8M17 7l3 3",
   leave: "M10 4H4v16h6M10 12h11M17 8l4 4-4 4",
 };
 
@@ -25,6 +27,10 @@ export const iconButton = (name, label, work) =>
     ${icon(name)}
   </button>`;
 
+/** @type {(text: string, work: () => unknown, label?: string) => unknown} */
+export const button = (text, work, label = text) =>
+  html`<button aria-label=${label} @click=${onClick(work)}>${text}</button>`;
+
 export function toggleMenu() {
   state.menuOpen = !state.menuOpen;
   draw();
@@ -34,7 +40,8 @@ export function toggleMenu() {
 
 /** @type {(title: string, actions?: unknown) => unknown} */
 export function header(title, actions) {
-  document.title = `${title} · usher chat`;
+  const isAsking = state.conversations?.some(({ asking }) => asking);
+  document.title = `${isAsking ? "● Claude is asking · " : ""}${title} · usher chat`;
   return html`<header>
     <span class="phone-only">${iconButton("menu", "Menu", toggleMenu)}</span>
     <h1 tabindex="-1">${title}</h1>
@@ -42,42 +49,43 @@ export function header(title, actions) {
   </header>`;
 }
 
-export function problem() {
-  const lost = state.offline ? "The server cannot be reached. Trying again…" : "";
-  return html`<p id="problem" role="alert" .textContent=${state.problem || lost}></p>`;
-}
+/** @type {(title: string, content: unknown, actions?: unknown) => unknown} */
+export const page = (title, content, actions) =>
+  html`${header(title, actions)}
+    <div class="page" tabindex="0"><div class="column">${content}</div></div>`;
 
-/**
- * A dialog. It gives its field's value, "" if it has no field, or undefined if it was closed.
- * @type {(title: string, content: unknown, action: string) => Promise<string | undefined>}
- */
-export async function ask(title, content, action) {
-  const dialog = Object.assign(document.createElement("dialog"), { ariaLabel: title });
-  const form = html`<form method="dialog">
-    <h2>${title}</h2>
-    ${content}
-    <div class="buttons">
-      <button type="button" @click=${() => dialog.close()}>Close</button>
-      <button class="primary" value="yes">${action}</button>
+/** @type {(id: string, title: string, content: unknown, actions?: unknown) => unknown} */
+export const card = (id, title, content, actions) =>
+  html`<section id=${id} class="card">
+    <div class="heading">
+      <h2>${title}</h2>
+      <div class="buttons">${actions}</div>
     </div>
-  </form>`;
-  render(form, dialog);
-  document.body.append(dialog);
-  dialog.showModal();
-  dialog.querySelector("input")?.select();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve));
-  dialog.remove();
-  return dialog.returnValue === "yes" ? (dialog.querySelector("input")?.value ?? "") : undefined;
-}
+    ${content}
+  </section>`;
 
 /**
- * The time if it is today, and otherwise the date.
+ * Each row keeps its elements, and so the keyboard's focus, while others come and go.
+ * @type {<T>(items: T[], key: (item: T) => unknown, row: (item: T) => unknown, ifNone: string) => unknown}
+ */
+export const rows = (items, key, row, ifNone) =>
+  items.length === 0
+    ? html`<p>${ifNone}</p>`
+    : html`<ul class="rows">
+        ${repeat(items, key, (item) => html`<li>${row(item)}</li>`)}
+      </ul>`;
+
+/**
+ * The time if it is today, and otherwise the date, or with `exact` both.
  * @param {number | string} moment
  */
-export function when(moment) {
+export function when(moment, exact = false) {
   const date = new Date(moment);
   const today = date.toDateString() === new Date().toDateString();
-  const shown = date.toLocaleString([], today ? { timeStyle: "short" } : { dateStyle: "medium" });
+  const shown = date.toLocaleString([], {
+    dateStyle: today && !exact ? undefined : "medium",
+    timeStyle: today || exact ? "short" : undefined,
+  });
   return html`<time datetime=${date.toISOString()}>${shown}</time>`;
 }
 

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { Router } from "express";
 import { z } from "zod";
 import { Refusal } from "../advice.js";
@@ -5,6 +6,7 @@ import * as conversations from "../conversations.js";
 import { linkTo } from "../entries.js";
 import * as turns from "../turns.js";
 import { Path, projectsOf } from "./files.js";
+import { signCommitsByDefault } from "./me.js";
 import { signedIn } from "./sign-in.js";
 
 const TITLE_LENGTH = 80;
@@ -18,6 +20,13 @@ const Message = z.object({
 });
 const Title = z.string().trim().min(1, "Write a name.").max(TITLE_LENGTH, "Shorten the name.");
 
+/** @param {string} text  It is cut between characters as a reader sees them. */
+function titleFrom(text) {
+  const line = text.replace(/\s+/g, " ").trim();
+  const end = new Intl.Segmenter().segment(line).containing(TITLE_LENGTH)?.index;
+  return line.slice(0, end || TITLE_LENGTH);
+}
+
 /** @type {(request: import("express").Request, id?: string) => conversations.Conversation} */
 function own(request, id = String(request.params.id)) {
   const conversation = conversations.find(signedIn(request).account, id);
@@ -28,8 +37,8 @@ function own(request, id = String(request.params.id)) {
 /** @type {(member: string, name: string) => Promise<string>} */
 async function projectFolder(member, name) {
   const found = (await projectsOf(member)).find(({ project }) => project === name);
-  if (!found) throw new Refusal(404, "You have no such project. Choose another folder.");
-  return found.folder;
+  if (found) return found.folder;
+  throw new Refusal(404, `You are not in the project ${name}. Ask your admin, or work elsewhere.`);
 }
 
 export const chat = Router();
@@ -38,14 +47,18 @@ chat.post("/messages", async (request, response) => {
   const member = signedIn(request).account;
   const { key, text, project, ...message } = Message.parse(request.body);
   const files = message.files.map(linkTo);
-  const title = (text.trim() || files[0]?.name)?.replace(/\s+/g, " ").slice(0, TITLE_LENGTH);
+  const title = titleFrom(text.trim() || (files[0]?.name ?? ""));
   if (!title) throw new Refusal(400, "Write a message.");
-  const folder = project ? await projectFolder(member, project) : null;
+  const earlier = message.conversation ? own(request, message.conversation) : undefined;
+  const place = earlier ? basename(earlier.folder ?? "") : project;
+  const folder = place ? await projectFolder(member, place) : null;
+
+  await signCommitsByDefault(signedIn(request));
 
   // A page that got no reply sends the same key again, and that must not run anything twice.
   let conversation = conversations.withPrompt(member, key);
   if (!conversation) {
-    if (message.conversation) conversation = own(request, message.conversation);
+    if (earlier) conversation = own(request, earlier.id); // as it is now, after the waits above
     turns.refuseUnlessFree(member, conversation);
     conversation ??= conversations.create(member, title, folder);
     turns.start(conversation, { key, text, files });
@@ -79,7 +92,7 @@ chat.delete("/conversations/:id", (request, response) => {
 });
 
 chat.post("/conversations/:id/stop", (request, response) => {
-  turns.running.get(own(request).id)?.stop();
+  turns.running.get(own(request).id)?.stopBy(signedIn(request));
   response.json({});
 });
 

@@ -2,6 +2,7 @@
 import { Router } from "express";
 import { z } from "zod";
 import * as conversations from "../conversations.js";
+import * as standing from "../standing.js";
 import { running } from "../turns.js";
 import { signedIn } from "./sign-in.js";
 
@@ -16,6 +17,7 @@ import { signedIn } from "./sign-in.js";
 
 const FRAME_MS = 80;
 const HEARTBEAT_MS = 5000; // also how soon an idle page learns that invite.js has revoked its link
+const STANDING_MS = 15_000; // and how soon, that root has suspended its member
 
 const Query = z.object({ c: z.string().default(""), after: z.coerce.number().int().default(0) });
 
@@ -78,7 +80,10 @@ events.get("/events", (request, response) => {
   }
   const sendSoon = () => (timer ??= setTimeout(send, FRAME_MS));
 
-  const heartbeat = setInterval(sendSoon, HEARTBEAT_MS);
+  const heartbeat = setInterval(() => {
+    standing.refresh(STANDING_MS);
+    sendSoon();
+  }, HEARTBEAT_MS);
   conversations.changes.on(`member:${member}`, sendSoon);
   response.on("drain", sendSoon);
   response.on("close", () => {

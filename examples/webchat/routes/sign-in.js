@@ -34,6 +34,28 @@ export function signedIn(request) {
   return admit(person, "Open your sign-in link, or ask your admin for a new one.");
 }
 
+/** @param {Request} request */
+export function admin(request) {
+  const person = signedIn(request);
+  if (!person.admin) throw new Refusal(403, "Only an admin can see or do that.");
+  if (request.res) request.res.locals.toAdmin = true; // they get usher's own words for a failure
+  return person;
+}
+
+/**
+ * Whom the address's :account means, as usher's client takes it. "*" is everyone.
+ * @param {Request} request
+ * @returns {{member?: string}}
+ */
+export function subject(request) {
+  const member = String(request.params.account);
+  const self = signedIn(request);
+  if (self.admin || member !== self.account) admin(request);
+  if (member === "*") return {};
+  if (!people.find(member)) throw new Refusal(404, "There is no such member.");
+  return { member };
+}
+
 export const signIn = Router();
 
 signIn.post("/session", (request, response) => {

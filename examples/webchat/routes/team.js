@@ -1,56 +1,38 @@
-// Runs and spending, which members see of themselves, and what only an admin may do.
+// Members and projects, which only an admin may change.
 import { randomBytes } from "node:crypto";
 import { Router } from "express";
-import { budgets, members, runs, usage } from "usher-client";
+import { members, projects } from "usher-client";
 import { z } from "zod";
 import { Refusal } from "../advice.js";
-import { announce } from "../conversations.js";
+import * as conversations from "../conversations.js";
 import * as people from "../people.js";
+import * as standing from "../standing.js";
 import { turnsOf } from "../turns.js";
-import { signedIn } from "./sign-in.js";
+import { allProjects } from "./files.js";
+import { admin, subject } from "./sign-in.js";
 
-/** @import { Request } from "express" */
+// The rule's enroll_prefix and project_prefix.
+const MEMBER_PREFIX = "m-";
+const PROJECT_PREFIX = "p-";
 
-const PREFIX = "m-"; // the rule's enroll_prefix
-const DAYS = 30;
-
-const Invitation = z.object({
-  name: z.string().trim().min(1, "Write their name.").max(60, "Shorten the name."),
+const Invitation = z.object({ name: people.Name });
+const NewProject = z.object({
+  name: z
+    .string()
+    .transform((name) => name.trim().toLowerCase().replace(/\s+/g, "-").replace(/^p-/, ""))
+    .refine((name) => /^[\w-]{1,30}$/.test(name), "Use 1 to 30 of a-z, 0-9, - and _."),
 });
-
-/** @param {Request} request */
-function admin(request) {
-  const person = signedIn(request);
-  if (!person.admin) throw new Refusal(403, "Only an admin can see or do that.");
-  if (request.res) request.res.locals.toAdmin = true; // they get usher's own words for a failure
-  return person;
-}
-
-/**
- * Whom a request is about: an account, or undefined for everyone.
- * @param {Request} request
- */
-function subject(request) {
-  const account = String(request.params.account);
-  if (account === signedIn(request).account) return account;
-  admin(request);
-  if (account === "*") return undefined;
-  if (!people.find(account)) throw new Refusal(404, "There is no such member.");
-  return account;
-}
-
-/** @param {string} [member]  From `subject`, so that none means everybody. */
-const only = (member) => (member === undefined ? {} : { member });
+const Accounts = z.array(z.string());
 
 /**
  * The member whom an admin is changing. No admin can shut themselves out.
- * @param {Request} request
+ * @param {import("express").Request} request
  */
 function other(request) {
   const self = admin(request).account;
-  const account = subject(request);
-  if (!account || account === self) throw new Refusal(400, "Choose another member.");
-  return account;
+  const { member } = subject(request);
+  if (!member || member === self) throw new Refusal(400, "Choose another member.");
+  return member;
 }
 
 /**
@@ -62,44 +44,28 @@ function accountFor(name) {
     .normalize("NFD")
     .toLowerCase()
     .replace(/[^a-z]/g, "");
-  return `${PREFIX}${letters.slice(0, 12)}${randomBytes(3).toString("hex")}`;
+  return `${MEMBER_PREFIX}${letters.slice(0, 12)}${randomBytes(3).toString("hex")}`;
+}
+
+/** @type {(account: string, by: people.Person) => Promise<void>} */
+async function suspend(account, by) {
+  const turns = turnsOf(account);
+  for (const turn of turns) turn.stopBy(by);
+  try {
+    await members.suspend(account);
+    people.mark(account, "suspended", true);
+    conversations.announce(account);
+  } finally {
+    await standing.refresh(0);
+  }
+  await Promise.all(turns.map((turn) => turn.ended));
 }
 
 export const team = Router();
 
-team.get("/members/:account/runs", async (request, response) => {
-  const found = await runs.list(only(subject(request)));
-  response.json(
-    found.map((run) => ({ ...run, name: people.find(run.member)?.name ?? run.member })),
-  );
-});
-
-team.delete("/members/:account/runs/:run", async (request, response) => {
-  const member = subject(request);
-  await runs.stop({ ...only(member), run: z.hex().parse(request.params.run) });
-  response.json({});
-});
-
-team.get("/members/:account/spending", async (request, response) => {
-  const member = subject(request);
-  const since = new Date(Date.now() - (DAYS - 1) * 86_400_000).toISOString().slice(0, 10);
-  const [days, limits] = await Promise.all([
-    usage({ ...only(member), since, by: "day" }),
-    budgets.list(only(member)),
-  ]);
-  const name = member && people.find(member)?.name;
-  response.json({
-    name,
-    since,
-    days,
-    limits: limits.filter((each) => !member || each.member === member),
-  });
-});
-
 team.get("/members", async (request, response) => {
   admin(request);
-  const known = await members.list().catch(() => []); // a rule need not allow this
-  const states = new Map(known.map(({ member, state }) => [member, state]));
+  const { states } = standing;
   response.json(people.everyone().map((each) => ({ ...each, state: states.get(each.account) })));
 });
 
@@ -107,8 +73,7 @@ team.post("/members", async (request, response) => {
   admin(request);
   const { name } = Invitation.parse(request.body);
   const account = accountFor(name);
-  const sameName = people.everyone().some((each) => each.name.toLowerCase() === name.toLowerCase());
-  if (sameName || people.find(account)) {
+  if (people.hasName(name) || people.find(account)) {
     throw new Refusal(409, "There is such a member. Give them a new link, or change the name.");
   }
   people.add(account, name); // first, so that a second click finds the name taken
@@ -116,28 +81,60 @@ team.post("/members", async (request, response) => {
     people.remove(account);
     throw error;
   });
-  response.json({ account, token: people.issueLink(account) });
+  response.json({ account, name, token: people.issueLink(account) });
 });
 
 team.post("/members/:account/link", (request, response) => {
   const account = other(request);
   response.json({ token: people.issueLink(account) });
-  announce(account);
+  conversations.announce(account);
 });
 
 team.put("/members/:account/suspension", async (request, response) => {
-  const account = other(request);
-  // The chat shuts them out first, and keeps them out even if usher fails.
-  people.mark(account, "suspended", true);
-  announce(account);
-  for (const turn of turnsOf(account)) turn.stop({ type: "notice", text: "Stopped by an admin." });
-  await members.suspend(account);
+  await suspend(other(request), admin(request));
   response.json({});
 });
 
 team.delete("/members/:account/suspension", async (request, response) => {
   const account = other(request);
-  people.mark(account, "suspended", false);
   await members.resume(account);
+  people.mark(account, "suspended", false);
+  await standing.refresh(0);
+  response.json({});
+});
+
+// They leave the list last, so that a removal that failed can be seen and repeated.
+team.delete("/members/:account", async (request, response) => {
+  const account = other(request);
+  const known = (await members.list()).find(({ member }) => member === account);
+  if (!known?.state.startsWith("eras")) await suspend(account, admin(request));
+  if (known?.rule) await members.erase(account); // any other account is not the chat's to empty
+  for (const conversation of conversations.list(account)) conversations.remove(conversation);
+  people.remove(account);
+  response.json({});
+});
+
+team.get("/projects", async (request, response) => {
+  admin(request);
+  response.json(await allProjects());
+});
+
+team.post("/projects", async (request, response) => {
+  admin(request);
+  const project = PROJECT_PREFIX + NewProject.parse(request.body).name;
+  const state = await projects.add(project);
+  if (state === "exists") throw new Refusal(409, "There is such a project. Choose another name.");
+  response.json({ project, members: [] });
+});
+
+// It takes changes and not the whole list, so that two admins do not undo each other's.
+team.patch("/projects/:project", async (request, response) => {
+  admin(request);
+  const { grant, revoke } = z.object({ grant: Accounts, revoke: Accounts }).parse(request.body);
+  for (const account of revoke) {
+    for (const turn of turnsOf(account)) turn.stopBy(admin(request));
+    await projects.revoke(request.params.project, account);
+  }
+  for (const account of grant) await projects.grant(request.params.project, account);
   response.json({});
 });

@@ -2,10 +2,15 @@
 
 import pytest
 
+import brokering
+import enrolled
 import webchat
 import world
 from browser import Browser
 from webchat import Client
+
+# The mock counts 10 tokens in and 5 out, so each request costs 15 cents.
+PRICES = "[price *]\ninput = 10000\noutput = 10000\ncache_read = 0\ncache_write = 0\n"
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +35,17 @@ def server(clean_slate, backend):
     world.eventually(all_ended, "the turns' end", seconds=120)
     for table in ("entries", "conversations", "sessions", "people"):
         webchat.sql(f"DELETE FROM {table}")
+
+
+@pytest.fixture
+def broker(server, mock):
+    """With the chat's own rule."""
+    with enrolled.host():
+        world.policy("")
+        world.write(world.ETC / "policy.d/chat.conf", webchat.RULE.read_text())
+        config = {"each": "budget = $5/day", "prices": PRICES}
+        with brokering.Broker(mock.url, "sk-of-the-team", **config) as running:
+            yield running
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 
 import webchat
 import world
-from webchat import SITE, Client, fields
+from webchat import SITE, Client, fields, stand_in
 from world import eventually, processes
 
 # Leaves one process in a session of its own, and never returns.
@@ -23,12 +23,6 @@ IDLE = "exec tail -f /dev/null"
 @pytest.fixture(autouse=True)
 def shared_key(server, mock):
     world.policy(world.POLICY + f"pass_env = {' '.join(mock.claude_env)}\n")
-
-
-def stand_in(script):
-    """For where only the chat's own behaviour matters, since claude is slow to start."""
-    program = world.write("/usr/local/bin/stand-in", f"#!/bin/sh\n{script}\n", 0o755)
-    world.profile("claude", f"program = {program}\n")
 
 
 def wait_until_busy(member):
@@ -101,28 +95,31 @@ def test_a_second_tab_keeps_up_and_stops_that_members_processes_alone(open_tab, 
     for tab in (first, second):
         tab.wait_for_end()
         assert tab.texts(".notice, .error") == ["Stopped."]
-    assert (second.focused(), second.draft()) == ("prompt", "more")
+        assert tab.texts(".output") == ["Stopped. Claude has none of its output."]
+    assert (second.focused(), second.draft(), second.texts("#problem")) == ("prompt", "more", [""])
     assert processes("alice") == []
     assert len(processes("bob")) >= 3
 
 
-def test_a_hidden_tab_lets_go_of_its_connection_and_catches_up(open_tab, alice):
-    stand_in("true")
+def test_a_hidden_tab_lets_go_of_its_connection_and_its_title_tells_of_a_question(open_tab, alice):
     hide = """(hidden) => {
         Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
         document.dispatchEvent(new Event("visibilitychange"));
     }"""
     tab = open_tab(alice.link)
-    tab.ask("first")
-    (conversation,) = alice.conversations()
-    tab.run("page.dropped = page.waitForEvent('requestfailed')")
+    stand_in(f'until [ -e go ]; do sleep 0.1; done; exec {world.CLAUDE} "$@"')
+    tab.send("RUN<<touch made>>")
+    tab.wait_for("#conversations .pulse")
+    tab.run("page.dropped = page.waitForEvent('requestfailed', (x) => /events/.test(x.url()))")
     tab.call("evaluate", f"({hide})(true)")
-    assert "/api/events" in tab.run("return (await page.dropped).url()")
-    alice.follow(alice.send("second", conversation))
-    assert tab.texts(".prompt") == ["first"]
+    tab.run("await page.dropped")
+    assert "asking" not in tab.call("title")
+    world.write("/home/alice/go", "")
+    tab.wait_until("document.title.startsWith('● Claude is asking')")
     tab.call("evaluate", f"({hide})(false)")
-    tab.wait_for(":nth-match(.prompt, 2)")
-    assert tab.texts(".prompt, #problem") == ["first", "second", ""]
+    tab.press("Allow")
+    tab.wait_for_end()
+    assert "asking" not in tab.call("title") and tab.texts("#problem") == [""]
 
 
 def test_a_connection_that_is_silent_from_its_start_is_made_again(open_tab, alice):
@@ -139,16 +136,18 @@ def test_a_connection_that_is_silent_from_its_start_is_made_again(open_tab, alic
 def test_a_broken_stream_gives_the_whole_answer_and_a_stopped_one_is_marked(open_tab, alice, mock):
     tab = open_tab(alice.link)
     tab.send("STALL<<first half, other half.>>")
-    assert tab.wait_for("#arriving p") == "first half,"
+    assert tab.wait_for(".arriving p") == "first half,"
     urllib.request.urlopen(f"{mock.url}/hang-up", b"")
     tab.wait_for_end()
-    assert tab.texts(".text, .error, .notice, #arriving p") == ["first half, other half."]
+    assert tab.texts(".text, .error, .notice, .arriving p") == ["first half, other half."]
 
     tab.send("STALL<<this is cut>>")
-    tab.wait_for("#arriving p")
+    tab.wait_for(".arriving p")
     tab.press("Stop")
     tab.wait_for_end()
     assert tab.texts(".text, .notice")[1:] == ["this", "This answer is not complete.", "Stopped."]
+    (session,) = Path("/home/alice/.claude/projects").glob("*/*.jsonl")
+    assert '"text":"this "' in session.read_text()
 
 
 def test_a_double_click_sends_once_and_stops_nothing(open_tab, alice):
@@ -210,7 +209,7 @@ def test_drafts_are_kept_for_each_conversation_and_member(open_tab, alice, bob):
     tab.call("goto", bob.link)
     tab.wait_for("#member:text-is('bob')")
     assert tab.draft() == "" and "second" not in tab.call(
-        "evaluate", "JSON.stringify(localStorage)"
+        "evaluate", "JSON.stringify([localStorage, sessionStorage])"
     )
 
 
@@ -285,6 +284,80 @@ def test_output_keeps_its_end_and_loses_its_colours(open_tab, alice):
     assert long.startswith("1\n2\n") and long.endswith("\n99999\n100000")
     assert "left out" in medium and "left out" in long
     assert len(tab.download("Download the whole output")[1].split()) == 100000
+
+
+def test_a_command_that_fails_shows_its_end(alice):
+    conversation = alice.allow(alice.send("RUN<<seq 20000; echo the cause >&2; exit 3>>"))
+    (output,) = [each for each in alice.follow(conversation) if each["type"] == "output"]
+    assert output["text"].startswith("Exit code 3\n1\n") and output["failed"]
+    assert output["text"].endswith("\n20000\nthe cause") and "left out" in output["text"]
+    whole = alice.request("GET", f"file?path={output['whole']['path']}").read()
+    assert whole == (world.sh("seq 20000") + "the cause\n").encode()
+    entries = alice.follow(
+        alice.send("RUN<<touch a; trap - EXIT; seq 20000; false>>", conversation)
+    )
+    assert fields(entries, "output")[-1].endswith("its end may be missing.")
+
+
+def test_an_edit_is_shown_as_a_diff(open_tab, alice):
+    notes = world.write("/home/alice/notes", "one\ntwo\nthree\n", owner="alice")
+    edit = {"old_string": "one\ntwo\nthree", "new_string": "one\n2\n+2\nthree"}
+    tab = open_tab(alice.link)
+    tab.ask(f"CALL<<Read {json.dumps({'file_path': str(notes)})}>>")
+    tab.send(f"CALL<<Edit {json.dumps({'file_path': str(notes), **edit})}>>")
+    assert tab.wait_for("#question pre") == f"file_path: {notes}\n  one\n- two\n+ 2\n+ +2\n  three"
+    assert tab.texts("#question .removed, #question .added") == ["- two", "+ 2", "+ +2"]
+    assert tab.accessibility_faults() == []
+    tab.press("Allow")
+    tab.wait_for_end()
+    assert notes.read_text() == "one\n2\n+2\nthree\n"
+
+
+def test_an_answer_can_be_read_and_copied_while_it_arrives(open_tab, alice):
+    stand_in("mkfifo feed; exec cat feed")
+    tab = open_tab(alice.link)
+    tab.send("hello")
+    eventually(Path("/home/alice/feed").exists)
+    pieces = ["line\n\n" * 100 + "```js\nlet a;\n", "let b;\n", "```\n" + "more\n\n" * 50]
+    top = "document.getElementById('scroller').scrollTop"
+    with open("/home/alice/feed", "w", buffering=1) as feed:
+
+        def stream(text):
+            event = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}}
+            print(json.dumps({"type": "stream_event", "event": event}), file=feed)
+
+        stream(pieces[0])
+        tab.call("hover", ".arriving button")
+        assert tab.call("evaluate", top) > 1000
+        tab.call("mouse.down")
+        stream(pieces[1])
+        tab.wait_for(".arriving code:has-text('let b')")
+        tab.call("mouse.up")
+        tab.wait_for("button:text('Copied')")
+        assert tab.call("evaluate", "navigator.clipboard.readText()") == "let a;\nlet b;"
+        tab.call("evaluate", f"{top} = 500")
+        stream(pieces[2])
+        tab.wait_for(".arriving p:text('more')")
+        whole = {"content": [{"type": "text", "text": "".join(pieces)}]}
+        print(json.dumps({"type": "assistant", "uuid": "a", "message": whole}), file=feed)
+    tab.wait_for_end()
+    assert len(tab.texts(".text p")) == 150 and tab.call("evaluate", top) == 500
+
+
+def test_a_title_is_cut_between_characters(alice):
+    stand_in("true")
+    for end in ("😀", "👩‍💻", "e\u0301"):
+        alice.follow(alice.send("x" * 79 + end))
+    assert {each["title"] for each in next(alice.frames())["conversations"]} == {"x" * 79}
+
+
+def test_a_host_with_no_broker_has_no_outage(open_tab, alice):
+    tab = open_tab(alice.link)
+    for page, last in (("Usage", "#runs"), ("Team", "#members"), ("Settings", "#tokens")):
+        tab.press(page)
+        tab.wait_for(last)
+        tab.call("waitForSelector", "#busy", {"state": "hidden"})
+        assert tab.texts("#problem, #spending") == [""]
 
 
 def test_background_processes_are_announced(open_tab, alice):
@@ -363,20 +436,21 @@ exec /usr/bin/usher-itself "${@/2h/1}"
     assert "out of time" in entries[1]["text"] and "memory limit" in entries[2]["text"]
 
 
-def test_a_killed_backend_leaves_nothing_and_the_conversation_goes_on(open_tab, alice, server):
+def test_a_turn_that_a_reboot_ended_is_marked_and_the_conversation_goes_on(open_tab, alice, server):
     tab = open_tab(alice.link)
     tab.ask("first SAY<<one>>")
     tab.send(BUSY)
     tab.press("Allow")
     wait_until_busy("alice")
     server.kill()
-    eventually(lambda: not processes("alice") + processes("chat"), "the tree's end")
+    world.kill_processes("chat")
+    world.kill_processes("alice")
     assert "cannot be reached" in tab.wait_for("#problem:not(:empty)")
 
     server.start()
     assert tab.wait_for(".notice") == CUT_OFF
     tab.ask("third SAY<<three>>")
-    assert tab.texts(".text, .error, #problem") == ["one", "three", ""]
+    assert tab.texts(".text, .error, #problem") == ["", "one", "three"]
     (session,) = Path("/home/alice/.claude/projects").glob("*/*.jsonl")
     assert "first SAY" in session.read_text() and "third SAY" in session.read_text()
 
@@ -421,7 +495,7 @@ def test_a_harness_that_floods_is_stopped(alice):
     delta = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "x" * 9999}}
     stand_in(f"exec yes '{json.dumps({'type': 'stream_event', 'event': delta})}'")
     entries = alice.follow(alice.send("hello"))
-    assert "too long" in fields(entries, "error")[0] and len(entries) == 3
+    assert "too long" in fields(entries, "error")[0] and "cut off" in entries[3]["text"]
     assert processes("alice") == []
 
 

@@ -51,7 +51,7 @@ def test_its_links_work_in_the_hosts_browser_and_ctrl_c_leaves_nothing(demo):
     browser = Browser()
     assert browser.open(links["bob"]).texts("#member") == ["bob"]
     tab = browser.open(links["alice"])
-    look, pry, linger, say = examples = webchat.demo_examples()
+    look, pry, linger, _, say = examples = webchat.demo_examples()
     assert all(example in told for example in examples)
     tab.ask(look)
     tab.ask(pry, "Allow")

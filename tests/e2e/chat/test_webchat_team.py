@@ -6,30 +6,17 @@ from pathlib import Path
 
 import pytest
 
-import brokering
 import enrolled
 import webchat
 import world
 from recipes import recipe
-from webchat import SITE, Client, fields, path_id
+from webchat import SITE, Client, fields, path_id, stand_in
 from world import eventually, processes
 
 BUSY = "RUN<<touch up; tail -f /dev/null>>"
 SCRIPT = "<svg xmlns='http://www.w3.org/2000/svg' onload='document.title=1'></svg>"
-# The mock counts 10 tokens in and 5 out, so each request costs 15 cents.
-PRICES = "[price *]\ninput = 10000\noutput = 10000\ncache_read = 0\ncache_write = 0\n"
 
-
-@pytest.fixture(autouse=True)
-def broker(server, mock):
-    with enrolled.host():
-        world.policy("")
-        rule = (webchat.EXAMPLE / "policy.conf").read_text()
-        quiet = "pass_env = CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
-        world.write(world.ETC / "policy.d/chat.conf", rule.replace("actions", f"{quiet}\nactions"))
-        config = {"each": "budget = $5/day", "prices": PRICES}
-        with brokering.Broker(mock.url, "sk-of-the-team", **config) as running:
-            yield running
+pytestmark = pytest.mark.usefixtures("broker")
 
 
 def test_from_an_invitation_to_a_first_answer_and_a_suspension(open_tab, alice, mock, broker):
@@ -40,7 +27,6 @@ def test_from_an_invitation_to_a_first_answer_and_a_suspension(open_tab, alice, 
     link = admin.call("inputValue", "#link")
     admin.press("Copy")
     eventually(lambda: admin.call("evaluate", "navigator.clipboard.readText()") == link)
-    assert alice.request("POST", "members", {"name": "<I>zoë</i> "}).status == 409
 
     tab = open_tab(link)
     assert tab.texts("#member, .welcome h2") == ["<i>Zoë</i>", "Hello, <i>Zoë</i>"]
@@ -60,24 +46,28 @@ def test_from_an_invitation_to_a_first_answer_and_a_suspension(open_tab, alice, 
     tab.send(BUSY)
     tab.press("Allow all in this conversation")
     broker.rows(3)
-    admin.call("reload")
-    assert admin.wait_for("#members .budget") == "$0.45 of $5.00 today"
+    admin.wait_for("#members .budget:has-text('$0.45 of $5.00 today')")
+    admin.wait_for("#total:has-text('$0.45 today, and $0.45 this month')")
     assert [text.split(": ")[1] for text in admin.texts("#chart .bar")] == ["$0.45"]
-    admin.press("Stop claude of <i>Zoë</i>")
-    assert tab.wait_for(".notice") == "Stopped from outside this conversation."
+    admin.press("Stop “RUN<<id -un; env>>” of <i>Zoë</i>")
+    assert admin.wait_for("dialog h2") == "Stop “RUN<<id -un; env>>” of <i>Zoë</i>?"
+    admin.fill_in("Stop")
+    assert tab.wait_for(".notice") == "Stopped by alice."
     assert processes(account) == []
 
     tab.send(BUSY)
     tab.wait_for(":nth-match(.tool, 3)")
+    admin.press("Zoë", "#members")
     admin.press("Suspend")
     admin.press("Suspend", "dialog")
     assert "suspended" in tab.wait_for("#shut-out")
-    admin.wait_for("#members small:has-text('suspended')")
+    admin.wait_for("#account p:has-text('suspended')")
     assert enrolled.states()[account] == "suspended" and enrolled.living(20000) == []
-    assert "suspended" in open_tab(link).wait_for("#shut-out")
+    fresh = open_tab(link)
+    assert "suspended" in fresh.wait_for("#shut-out")
     admin.press("Resume")
     admin.wait_for("button:has-text('Suspend')")
-    tab.call("reload")
+    fresh.wait_for(".welcome h2")
     tab.wait_for(".prompt")
     tab.ask("SAY<<back>>")
     assert tab.texts(".text")[-1] == "back"
@@ -92,6 +82,114 @@ def test_an_invitation_that_usher_refuses_adds_nobody(alice):
     assert alice.request("PUT", "members/alice/suspension").status == 400
 
 
+def test_names_that_look_the_same_are_one_name(alice):
+    assert alice.json("POST", "members", {"name": " Zoe\u0308  Day"})["name"] == "Zoë Day"
+    for name in ("Zoë Day", "zoË day ", "Zoë\u00a0Day", "Zoë \u200bDay", "Zoë\tDay", "Ｚoë Day"):
+        assert alice.request("POST", "members", {"name": name}).status == 409, name
+    for name in ("", " ", "\u200b", "a\0", "x" * 61):
+        assert alice.request("POST", "members", {"name": name}).status == 400, name
+
+
+def test_usher_decides_who_is_suspended(open_tab, alice, bob):
+    admin = open_tab(alice.link)
+    admin.call("goto", f"{SITE}?member=bob")
+    enrolled.must("member suspend bob", user="root")
+    admin.wait_for("#account p:has-text('suspended by root')")
+    admin.press("Resume")
+    assert "root" in admin.wait_for("#problem:has-text('usher: ')")
+    assert bob.request("GET", "me").status == 401
+    enrolled.must("member resume bob", user="root")
+    admin.wait_for("#account p:text-is('bob')")
+    assert bob.request("GET", "me").status == 200
+
+
+def test_failures_are_seen_on_a_phone_and_a_dialog_ends_with_its_page(open_tab, alice, bob):
+    for number in range(30):
+        world.write(f"/home/alice/file{number:02}", "", owner="alice")
+    tab = open_tab(alice.link, hand="thumb")
+
+    def seen(selector):
+        text = tab.wait_for(selector)
+        box = tab.run("return page.locator(args[0]).boundingBox()", selector)
+        assert 0 <= box["y"] <= 640 - box["height"]
+        return text
+
+    tab.press("Files")
+    tab.wait_for("#items")
+    tab.run("await page.route('**/api/{file?*,session,**/suspension}', (route) => route.abort())")
+    tab.press("file29")
+    assert seen("#problem:not(:empty)").startswith("file29 was not downloaded.")
+    tab.press("Dismiss")
+    tab.press("Sign out")
+    assert "cannot be reached" in seen("#problem:not(:empty)")
+    tab.press("Team", "aside")
+    tab.press("bob", "#members")
+    tab.press("Suspend")
+    tab.press("Suspend", "dialog")
+    assert "cannot be reached" in seen("dialog .error")
+    assert tab.texts("dialog h2") == ["Suspend bob?"]
+    tab.call("goBack")
+    tab.wait_until_gone("dialog")
+
+    tab.press("New conversation")
+    tab.type("Message", "RUN<<touch made\n" + "#\n" * 40 + ">>")
+    assert alice.conversations() == []
+    tab.press("Send")
+    tab.wait_for("#question")
+    tab.call("fill", "#prompt", "more\n" * 40)
+    assert [seen(each) for each in ("#stop", "#deny", "#send")] == ["Stop", "Deny", "Send"]
+
+
+def test_each_tab_has_a_new_draft_and_its_project_is_a_part_of_it(open_tab, alice):
+    stand_in("pwd >~/where")
+    enrolled.must("project add p-site")
+    enrolled.must("project grant p-site alice")
+    tab = open_tab(alice.link)
+    tab.call("selectOption", "#project", "p-site")
+    tab.call("fill", "#prompt", "here")
+    other = open_tab(SITE, beside=tab)
+    assert (other.draft(), other.call("inputValue", "#project")) == ("", "")
+    other.call("fill", "#prompt", "elsewhere")
+    tab.call("reload")
+    tab.press("Send")
+    assert tab.wait_for(".prompt") == "here"
+    tab.wait_for_end()
+    assert Path("/home/alice/where").read_text() == "/srv/projects/p-site\n"
+    assert other.draft() == "elsewhere"
+    enrolled.must("project revoke p-site alice")
+    tab.call("keyboard.type", "again\n")
+    assert "not in the project p-site" in tab.wait_for("#problem:not(:empty)")
+
+
+def test_a_stopped_answers_cost_is_marked_as_an_estimate(open_tab, alice, broker):
+    tab = open_tab(alice.link)
+    tab.send("STALL<<an answer to stop>>")
+    tab.wait_for(".arriving p")
+    tab.press("Stop")
+    assert broker.rows(1)[0]["outcome"] == "estimated"
+    tab.press("Usage")
+    assert tab.wait_for(".budget").startswith("an estimated $")
+    assert "An estimate stands in" in tab.wait_for("#total:has-text('an estimated $')")
+
+
+def test_each_file_is_judged_before_any_is_sent(open_tab, alice, tmp_path):
+    world.sh(f"cd {tmp_path}; echo 1 >first; truncate -s 100000001 huge; echo 3 >third; mkdir dir")
+    tab = open_tab(alice.link)
+    tab.choose_files("Attach files", *(tmp_path / name for name in ("first", "huge", "third")))
+    assert (
+        tab.wait_for("#problem:not(:empty)") == "huge was not uploaded. It is larger than 100 MB."
+    )
+    tab.wait_for("[aria-label='Remove third']")
+    drop = """const browser = await page.context().newCDPSession(page);
+        const data = { items: [], files: args, dragOperationsMask: 1 };
+        for (const type of ["dragEnter", "dragOver", "drop"])
+            await browser.send("Input.dispatchDragEvent", { type, x: 600, y: 200, data })"""
+    tab.run(drop, str(tmp_path / "dir"), str(tmp_path / "first"))
+    tab.wait_for("#problem:has-text('dir was not uploaded. It is a folder')")
+    tab.wait_for("[aria-label='Remove first (2)']")
+    assert world.sh("ls ~alice/uploads") == "first\nfirst (2)\nthird\n"
+
+
 def test_a_spent_budget_is_named(alice):
     enrolled.must("budget -u alice anthropic $0/day")
     entries = alice.follow(alice.send("hello"))
@@ -99,7 +197,7 @@ def test_a_spent_budget_is_named(alice):
 
 
 def test_the_demos_examples_do_what_it_says(open_tab, alice):
-    look, pry, linger, say = webchat.demo_examples()
+    look, pry, linger, leak, say = webchat.demo_examples()
     world.write("/home/alice/notes.txt", "hers", owner="alice")
     tab = open_tab(alice.link)
     tab.ask(look)
@@ -112,6 +210,8 @@ def test_the_demos_examples_do_what_it_says(open_tab, alice):
     tab.press("Stop")
     tab.wait_for_end()
     assert tab.texts(".notice") == ["Stopped."] and processes("alice") == []
+    tab.ask(leak, "Allow")
+    assert "refused a request to paste.test" in tab.texts(".notice")[-1]
     tab.ask(say)
     assert tab.texts(".text strong") == ["Markdown"]
 
@@ -137,7 +237,7 @@ def test_a_sign_in_lasts_until_the_sign_out(open_tab, alice):
     tab.press("Sign out")
     for each in (tab, other):
         assert "Open your sign-in link" in each.wait_for("#shut-out")
-    tab.call("waitForFunction", "localStorage.length === 0")
+    tab.wait_until("localStorage.length === 0")
     assert alice.request("GET", "me", headers=both).status == 401
 
 
@@ -148,7 +248,9 @@ def test_anothers_link_does_not_take_over_a_browser_that_is_signed_in(open_tab, 
     tab.wait_for("#member:text-is('bob'), #problem:has-text('Sign out first')")
     assert (tab.texts("#member"), tab.draft()) == (["alice"], "private")
     again = open_tab(alice.link, beside=tab)
-    assert (again.texts("#member, #problem"), again.draft()) == (["alice", ""], "private")
+    assert again.texts("#problem, #member") == ["", "alice"]
+    tab.call("reload")
+    assert tab.draft() == "private"
 
 
 def test_the_cookie_is_for_tls_only_when_the_proxy_has_tls(alice):
@@ -161,7 +263,10 @@ def test_the_cookie_is_for_tls_only_when_the_proxy_has_tls(alice):
 
 ROUTES = """GET me, GET events, GET folder, GET file?path=Lg, POST uploads?name=a, POST messages,
     GET conversations/a, DELETE conversations/a, GET members, POST members, GET members/alice/runs,
-    GET members/*/spending, POST members/bob/link, PUT members/bob/suspension, DELETE session"""
+    GET members/*/spending, POST members/bob/link, PUT members/bob/suspension, DELETE session,
+    DELETE file?path=YQ, PUT me/identity, GET me/tokens, PUT me/tokens/a, DELETE me/tokens/a,
+    GET members/*/refused, PUT members/bob/budget, POST members/bob/credit, DELETE members/bob,
+    GET projects, POST projects, PATCH projects/p-a"""
 
 
 def test_half_a_session_authorises_nothing(alice, bob):
@@ -189,8 +294,10 @@ def test_a_member_reaches_nothing_of_anothers(open_tab, alice, bob):
 
     routes = ["GET members", "POST members", "POST members/alice/link", "POST members/bob/link"]
     routes += [f"{method} members/alice/suspension" for method in ("PUT", "DELETE")]
+    routes += ["PUT members/bob/budget", "POST members/bob/credit", "DELETE members/alice"]
+    routes += ["GET projects", "POST projects", "PATCH projects/p-site"]
     for whom in ("alice", "*", "%25chat-members"):
-        routes += [f"GET members/{whom}/{what}" for what in ("runs", "spending")]
+        routes += [f"GET members/{whom}/{what}" for what in ("runs", "spending", "refused")]
         routes += [f"DELETE members/{whom}/runs/{run['run']}"]
     assert {status(route) for route in routes} == {403}
     status(f"DELETE members/bob/runs/{run['run']}")
@@ -244,8 +351,8 @@ def test_files_are_attached_browsed_and_downloaded(open_tab, alice, bob):
     tab.attach("<b>é.svg", SCRIPT)
     tab.attach("unwanted.html", "")
     tab.press("Remove unwanted.html")
-    tab.ask("RUN<<mkdir Bücher; cp ~/uploads/*/*.svg Bücher/copy.svg>>", "Allow")
-    (upload,) = Path("/home/alice/uploads").glob("*/*.svg")
+    tab.ask("RUN<<mkdir Bücher; cp ~/uploads/*.svg Bücher/copy.svg>>", "Allow")
+    (upload,) = Path("/home/alice/uploads").glob("*.svg")
     assert (upload.name, upload.owner()) == ("<b>é.svg", "alice")
     (session,) = Path("/home/alice/.claude/projects").glob("*p-site/*.jsonl")
     assert f"~/{upload.relative_to('/home/alice')}" in session.read_text()
@@ -306,7 +413,7 @@ def test_files_are_pasted_and_dropped_and_copied_text_stays_text(open_tab, alice
     for kind in ("dragover", "drop"):
         assert taken(kind, "#scroller", "dropped", [])
     tab.wait_for("[aria-label='Remove dropped']")
-    stored = [path.read_text() for path in Path("/home/alice/uploads").glob("*/*")]
+    stored = [path.read_text() for path in Path("/home/alice/uploads").glob("*")]
     assert sorted(stored) == ["dropped", "pasted"]
 
 
@@ -327,7 +434,7 @@ def test_odd_files_and_names(alice):
 
 
 @pytest.mark.parametrize("scheme, width", [("light", 1280), ("dark", 360)])
-def test_every_page_fits_and_passes_the_accessibility_check(open_tab, alice, bob, scheme, width):
+def test_wide_content_fits_and_passes_the_accessibility_check(open_tab, alice, bob, scheme, width):
     world.write("/home/alice/" + "long" * 40, "", owner="alice")
     answer = "| a | b |\n|-|-|\n| 1 | 2 |\n\n```js\nconst a = f('b', 1); // c\n```\n" + "w" * 200
     stored = [{"type": "text", "text": answer}, {"type": "error", "text": "Failed."}]
@@ -336,36 +443,12 @@ def test_every_page_fits_and_passes_the_accessibility_check(open_tab, alice, bob
     tab.call("emulateMedia", {"colorScheme": scheme})
     tab.call("setViewportSize", {"width": width, "height": 700})
     pages = {f"c={conversation}": "#question", "files": "#items", "usage": "#chart", "": ".welcome"}
-    for address, last in {**pages, "team": "#chart"}.items():
+    for address, last in pages.items():
         tab.call("goto", f"{SITE}?{address}")
         tab.wait_for(last)
         assert tab.accessibility_faults() == [], address
         wide = "[...document.querySelectorAll('html, .page, #scroller')]"
         assert tab.call("evaluate", f"{wide}.every((x) => x.scrollWidth <= x.clientWidth)"), address
         assert tab.call("evaluate", "document.querySelector('header').offsetHeight") < 70
-    tab.press("Invite")
-    assert tab.accessibility_faults() == []
     paper = tab.call("evaluate", "getComputedStyle(document.documentElement).backgroundColor")
     assert (int(paper[4:].split(",")[0]) < 64) == (scheme == "dark")
-
-
-def test_the_keyboard_alone_works_a_phones_page(open_tab, alice):
-    tab = open_tab(alice.link)
-    tab.call("setViewportSize", {"width": 360, "height": 700})
-
-    def choose(name, key):
-        label = "(document.activeElement.ariaLabel ?? document.activeElement.innerText).trim()"
-        for _ in range(20):
-            tab.call("keyboard.press", key)
-            if tab.call("evaluate", label) == name:
-                return tab.call("keyboard.press", "Enter")
-        raise AssertionError(f"the keyboard does not reach {name}")
-
-    tab.call("keyboard.type", "RUN<<touch made>>\n")
-    tab.wait_for("#question")
-    choose("Allow", "Shift+Tab")
-    tab.wait_for_end()
-    assert Path("/home/alice/made").exists() and tab.focused() == "prompt"
-    choose("Menu", "Shift+Tab")
-    choose("Files", "Tab")
-    assert "made" in tab.wait_for("#items")

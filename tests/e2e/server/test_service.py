@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
@@ -15,21 +14,11 @@ import webchat
 import world
 from served import launch
 
-EXTRA = [shutil.which("node"), webchat.EXAMPLE / "node_modules"]
-
-# The guest has no network and builds too slowly, so two programs have stand-ins.
-NPM = f"""\
-#!/bin/sh -e
-case $* in
-ci) ln -s {guest.EXTRA}/node_modules . ;;
-*) exit 1 ;;
-esac
-"""
+# The guest has no network, so claude has a stand-in.
 CLAUDE = """\
 #!/bin/sh
 case $* in
 --version) echo "2.1.0 (Claude Code)" ;;
-*stream-json*) exec sleep 9999 ;;
 *) echo "$(id -un) $PWD $ANTHROPIC_API_KEY $(cat)" ;;
 esac
 """
@@ -44,13 +33,8 @@ VALUES = {
 }
 
 
-def as_admin(server, script):
-    return server.sh(script, input="made-up-key\n")
-
-
 @pytest.fixture(scope="module")
 def installed_backend(server):
-    server.write("/usr/local/bin/npm", NPM, 0o755)
     server.write("/opt/claude", CLAUDE, 0o755)
     server.sh(f"{guest.INSTALL}; usher install claude /opt/claude")
     served.add_accounts(server)
@@ -252,61 +236,6 @@ def test_a_members_life_from_the_unit_with_no_root_step(server, backend, guide):
     assert [row for row in printed if row not in rows] == []
     assert server.sh("ls -A /home/m-alice; find /etc/usher -name 'm-*'; pwck -qr; grpck -r") == ""
     server.eventually("journalctl -t usher | grep 'allowed.*caller=chat.*action=member-erase'")
-
-
-@pytest.fixture
-def chats_guide(server, installed_backend):
-    """The chat's recipes, on a host that has followed the broker's."""
-    rule = "/etc/usher/policy.d/50-chat.conf"
-    earlier = server.sh(f"cat {rule}")
-    for step in ("key", "config", "start"):
-        as_admin(server, recipes.recipe(step, world.SOURCE / "docs/broker.md"))
-    yield recipes.recipes(webchat.EXAMPLE / "README.md")
-    server.sh("systemctl stop usher-broker; rm /etc/usher/broker.conf /etc/usher/keys/anthropic")
-    server.write(rule, earlier)
-
-
-def signed_in(server, token):
-    """A function that calls the chat's API, on port 81, as the holder of a link."""
-    session = {}
-
-    def call(method, path, body=b""):
-        body = body.decode() if isinstance(body, bytes) else json.dumps(body)
-        headers = {**session, "Content-Type": "application/json", "Content-Length": len(body)}
-        lines = [f"{method} /api/{path} HTTP/1.0", *(f"{x}: {y}" for x, y in headers.items())]
-        answer = server.sh("nc 127.0.0.1 81", input="\r\n".join([*lines, "", body]))
-        assert answer.startswith("HTTP/1.1 200 "), answer
-        if cookie := re.search(r"Set-Cookie: (.*?);", answer):
-            session["Cookie"] = cookie[1]
-        return json.loads(answer.split("\r\n\r\n")[1])
-
-    session["X-Secret"] = call("POST", "session", {"token": token})["secret"]
-    return call
-
-
-def test_the_chat_under_its_unit(server, chats_guide):
-    """On a port below 1024, as its guide advises where members do not trust each other."""
-    server.sh(f"ln -s {guest.EXTRA}/node /usr/local/bin/")
-    server.write("/etc/systemd/system/webchat.service.d/port.conf", chats_guide["low-port"])
-    server.sh(f"cd {guest.CHECKOUT}; {chats_guide['install']}")
-    token = server.sh(chats_guide["invite"]).strip().split("#")[1]
-    server.eventually("journalctl -u webchat | grep 'listening on http://127.0.0.1:81$'", 600)
-    admin = signed_in(server, token)
-    invited = admin("POST", "members", {"name": "Carol"})
-    account, carol = invited["account"], signed_in(server, invited["token"])
-
-    carol("POST", "uploads?name=note", b"attached")
-    assert server.sh("cat ~/uploads/*/note", user=account) == "attached"
-    carol("POST", "messages", {"key": "k" * 16, "text": "hello"})
-    pid = server.eventually(f"pgrep -U {account} -x sleep").strip()
-    assert server.sh(f"cat /proc/{pid}/cgroup") == "0::/system.slice/webchat.service\n"
-    variables = server.sh(f"cat /proc/{pid}/environ")
-    assert "ANTHROPIC_BASE_URL=http://127.0.0.1:" in variables and "made-up-key" not in variables
-    assert [run["name"] for run in admin("GET", "members/*/runs")] == ["Carol"]
-    spending = carol("GET", f"members/{account}/spending")
-    assert {each["limit"] for each in spending["limits"]} == {20, 200}
-    server.sh("systemctl disable --now webchat")
-    assert server.run(f"pgrep -U {account}").stdout == ""
 
 
 def test_the_chats_unit_follows_the_shipped_one():

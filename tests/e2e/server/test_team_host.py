@@ -4,13 +4,16 @@ import base64
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 
 import guest
 import recipes
+import webchat
 import world
 
+EXTRA = [shutil.which("node"), webchat.EXAMPLE / "node_modules"]
 KEY = "sk-ant-made-up-0123456789"
 SITE = "/srv/projects/p-site"
 MIB = 1 << 20
@@ -27,6 +30,7 @@ NPM = """\
 case $* in
 "install -g "*claude-code*) cp /opt/claude /usr/local/bin/claude ;;
 "config list "*) echo '{"registry": "https://npm.example.com/", "globalconfig": "/none"}' ;;
+"ci "*) ln -s /opt/chat-modules node_modules ;;
 *) exit 1 ;;
 esac
 """
@@ -34,6 +38,7 @@ esac
 CLAUDE = """\
 #!/bin/sh -e
 [ "$1" != --version ] || exec echo "2.1.0 (Claude Code)"
+case $* in *stream-json*) exec sleep 9999 ;; esac
 curl -sSf "$ANTHROPIC_BASE_URL/v1/messages" -H "Authorization: Bearer $ANTHROPIC_AUTH_TOKEN" \\
     -H Content-Type:application/json -d '{"model": "claude-haiku-4-5", "messages": []}'
 sed -n 's/^RUN //p' | sh -e
@@ -190,3 +195,52 @@ def test_a_backup_under_load_moves_the_team_to_a_fresh_server(server, team):
         as_alice = world.shell(f"echo $TOKEN; echo more >>{SITE}/bobs", member="m-alice")
         assert second.sh(shlex.join(as_alice), user="chat") == "hers\n"
         assert "suspended" in turn(second, "m-carol").stderr
+
+
+def signed_in(server, token):
+    """A function that calls the chat's API, on port 81, as the holder of a link."""
+    session = {}
+
+    def call(method, path, body=b""):
+        body = body.decode() if isinstance(body, bytes) else json.dumps(body)
+        headers = {**session, "Content-Type": "application/json", "Content-Length": len(body)}
+        lines = [f"{method} /api/{path} HTTP/1.0", *(f"{x}: {y}" for x, y in headers.items())]
+        answer = server.sh("nc 127.0.0.1 81", input="\r\n".join([*lines, "", body]))
+        assert answer.startswith("HTTP/1.1 200 "), answer
+        if cookie := re.search(r"Set-Cookie: (.*?);", answer):
+            session["Cookie"] = cookie[1]
+        return json.loads(answer.split("\r\n\r\n")[1])
+
+    session["X-Secret"] = call("POST", "session", {"token": token})["secret"]
+    return call
+
+
+def test_one_more_command_gives_the_chat_whose_turn_outlives_an_upgrade(server, readme):
+    """On a port below 1024, as its guide advises where members have logins."""
+    guide = recipes.recipes(webchat.EXAMPLE / "README.md")
+    server.sh(f"ln -s {guest.EXTRA}/node /usr/local/bin/")
+    server.sh(f"ln -s {guest.EXTRA}/node_modules /opt/chat-modules")
+    server.write("/etc/systemd/system/webchat.service.d/port.conf", guide["low-port"])
+    link = server.sh(f"cd {guest.CHECKOUT}; {guide['install']}", user="ada").split()[-1]
+    assert link.startswith("https://chat.example.com/#")
+    server.eventually("ss -Hltn | grep 127.0.0.1:81", 600)
+    admin = signed_in(server, link.split("#")[1])
+    invited = admin("POST", "members", {"name": "Dora"})
+    account, dora = invited["account"], signed_in(server, invited["token"])
+    dora("POST", "uploads?name=note", b"attached")
+    assert server.sh("cat ~/uploads/note", user=account) == "attached"
+    limits = dora("GET", f"members/{account}/spending")["limits"]
+    assert {each["limit"] for each in limits} == {20, 200}
+
+    dora("POST", "messages", {"key": "k" * 16, "text": "hello"})
+    pid = server.eventually(f"pgrep -U {account} -x sleep")
+    variables = server.sh(f"cat /proc/{pid.strip()}/environ")
+    assert "GIT_AUTHOR_NAME=Dora" in variables and KEY not in variables
+    server.sh(f"cd {guest.CHECKOUT}; examples/webchat/install")
+    server.eventually("ss -Hltn | grep 127.0.0.1:81", 600)
+    server.eventually(f"usher ps -u {account} | grep -w attached")
+    assert server.sh(f"pgrep -U {account} -x sleep") == pid
+    (run,) = admin("GET", "members/*/runs")
+    assert (run["name"], run["title"]) == ("Dora", "hello")
+    admin("DELETE", f"members/{account}/runs/{run['run']}")
+    server.eventually(f"! pgrep -U {account}")
