@@ -159,12 +159,12 @@ static void open_up_home(const char *home) {
 static bool run(struct driver_state *it, struct error *error) {
     if (it->request.run_id && !task_limit_check(it->request.run_id, error))
         return false;
+    if (it->request.is_member)
+        open_up_home(it->facts.home);
     if (!make_plan(it, error))
         return false;
     if (it->request.is_member)
         link_keyring();
-    if (it->request.is_member)
-        open_up_home(it->facts.home);
     if (!it->settings.program && !home_prepare(&it->target, &it->plan.argv.items[0], error))
         return false;
     // On a terminal, a harness with a program of its own is a shell that the member types into.
