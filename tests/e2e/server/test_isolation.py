@@ -348,7 +348,7 @@ class TestAListedNetwork:
 
     OUTSIDE = "203.0.113.2"
     SET_UP = f"""mkdir /run/outside; cd /run/outside; echo outside >page
-        ip netns add outside; ip link add out type veth peer in netns outside
+        ip netns add outside; ip link add out type veth peer name in netns outside
         ip address add 203.0.113.1/24 dev out; ip link set out up
         ip -n outside address add {OUTSIDE}/24 dev in; ip -n outside link set in up
         echo {OUTSIDE} listed.test unlisted.test >>/etc/hosts
