@@ -188,14 +188,6 @@ bool decide_protection(const struct policy *policy, struct account *member,
     return true;
 }
 
-static bool shares(const struct protection *protection, const char *what) {
-    const struct list *words = &protection->share.words;
-    for (size_t i = 0; i < words->count; i++)
-        if (strcasecmp(words->items[i], what) == 0)
-            return true;
-    return false;
-}
-
 static enum network network_of(const struct protection *protection) {
     if (protection->network)
         return network_by_name(protection->network);
@@ -208,7 +200,7 @@ struct isolation decide_isolation(const struct protection *protection) {
     return (struct isolation){
         .network = network_of(protection),
         .network_is_asked = protection->network != NULL,
-        .hides_processes = !shares(protection, "processes"),
-        .has_own_tmp = !shares(protection, "tmp"),
+        .hides_processes = !policy_shares(protection, "processes"),
+        .has_own_tmp = !policy_shares(protection, "tmp"),
     };
 }

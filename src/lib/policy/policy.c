@@ -50,6 +50,23 @@ bool policy_has_action(const struct rule *rule, const char *action) {
     return rule->actions.count == 0 && text_is(action, "run");
 }
 
+bool policy_shares(const struct protection *protection, const char *what) {
+    const struct list *words = &protection->share.words;
+    for (size_t i = 0; i < words->count; i++)
+        if (strcasecmp(words->items[i], what) == 0)
+            return true;
+    return false;
+}
+
+static bool check_protect(const struct rule *section, struct error *error) {
+    const struct protection *protection = &section->protection;
+    if (section->members.count == 0)
+        return conf_refuse(error, INCOMPLETE("members"), section->place);
+    if (policy_shares(protection, "none") && protection->share.words.count > 1)
+        return conf_refuse(error, "%s: share has none and more; keep one", section->place);
+    return true;
+}
+
 static bool check_complete(const struct rule *rule, struct error *error) {
     if (rule->callers.count == 0)
         return conf_refuse(error, INCOMPLETE("callers"), rule->place);
@@ -72,8 +89,8 @@ bool policy_read(struct policy *policy, const char *file, struct error *error) {
         if (!check_complete(allow, error))
             return false;
     for (protect = protect ? protect->next : policy->protects; protect; protect = protect->next)
-        if (protect->members.count == 0)
-            return conf_refuse(error, INCOMPLETE("members"), protect->place);
+        if (!check_protect(protect, error))
+            return false;
     return true;
 }
 

@@ -69,6 +69,7 @@ static inline unsigned policy_number_or(struct policy_number number, unsigned ot
 }
 
 bool policy_has_action(const struct rule *rule, const char *action);
+bool policy_shares(const struct protection *protection, const char *what);
 
 // Adds the installed policy's files, in the order in which they count.
 MUST_CHECK bool policy_list_files(struct list *files, struct error *error);

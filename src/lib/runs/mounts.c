@@ -56,8 +56,7 @@ static bool bind_tmp(const char *parent, const struct account *member, const cha
         return errno == ENOENT;
     if (!make_folder(parent, S_IRWXU) || !make_folder(folder, S_ISVTX | ACCESSPERMS))
         return false;
-    // systemd deletes a unit's PrivateTmp at a restart, and that would unmount what is on top of
-    // it.
+    // At a restart systemd deletes a unit's PrivateTmp, which would unmount all that is on it.
     while (umount2(target, MNT_DETACH) == 0)
         continue;
     return mount(folder, target, NULL, MS_BIND, NULL) == 0;

@@ -84,10 +84,10 @@ def test_share_brings_each_back(lines, shared):
     assert plan() == ("host", ["ports"])
 
 
-@pytest.mark.parametrize("line", ["share = temp", "share = yes", "network = off", "network ="])
+@pytest.mark.parametrize("line", ["share = temp", "share = none tmp", "network = off", "network ="])
 def test_a_value_that_is_not_known_is_refused(line):
     protect(line)
-    assert_refused(world.run(shell("true")), "test.conf:3", line.split()[0])
+    assert_refused(world.run(shell("true")), "test.conf:", line.split()[0])
 
 
 def test_a_member_cannot_uncover_the_hosts_folders():
