@@ -25,6 +25,7 @@ git clone -q --bare . ../acme/site.git; git clone -q --bare . ../other/secret.gi
 cat >>../acme/site.git/config <<END
 [uploadpack]
 allowFilter = true
+allowAnySHA1InWant = true
 [receive]
 advertisePushOptions = true
 certNonceSeed = seed
