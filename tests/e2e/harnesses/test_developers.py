@@ -18,6 +18,7 @@ TOKENS = {name: f"made-up-token-of-{name}" for name in ("github", "packages", "t
 IDENTITY = "".join(
     f"GIT_{role}_NAME=Alice\nGIT_{role}_EMAIL=alice@example.com\n" for role in ("AUTHOR", "COMMITTER")
 )
+GROK_SEARCHES = '[model."grok-4.5"]\nsupports_backend_search = true\n'
 TURN = """set -e; site=https://github.com/acme/site
 git clone -q --filter=blob:none $site partial
 git clone -q --depth 1 --recurse-submodules $site; cd site; git fetch -q
@@ -81,14 +82,16 @@ def test_a_private_package_and_an_mcp_server():
 
 
 @pytest.mark.parametrize("cli", CLIS)
-def test_git_in_a_turn_of(cli):
+def test_git_in_a_turn_of(cli, broker):
+    """Left alone, codex and grok would offer the provider's search, and be refused."""
     api, args = CLIS[cli]
     world.sh(f"usher install {cli} {recipes.NPM}/bin/{cli}")
     world.write("/home/alice/project/turn", TURN, owner="alice")
+    world.write("/home/alice/.grok/config.toml", GROK_SEARCHES, owner="alice")
     options = "-u", "alice", "-C", "project", "--broker", api
     argv = cli, *args.split(), "RUN<<sh turn>>"
     result = world.usher("run", *options, *argv, env=QUIET, timeout=300)
     said = result.stdout + result.stderr
     assert result.returncode == 0 and "may push only" in said and "library" in said, said
     assert "refs/heads/agents/alice/turn" in forge.refs()
-    assert not any(row["refused"] for row in brokering.usage())
+    assert broker.sql("SELECT model FROM requests WHERE status = 400") == []

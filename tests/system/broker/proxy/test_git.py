@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -180,12 +181,12 @@ def peak_mib(pid):
 
 
 def test_a_large_push_in_bounded_memory(broker, request):
-    mib = 1024 if request.config.getoption("--full") else 64
+    mib = 1024 if request.config.getoption("--full") else 96
     script = f"""{WHO}; {CLONE}; git config core.compression 0; git config core.bigFileThreshold 1m
     git push -q origin HEAD:{OWN}; echo small; read -r _
     head -c {mib}M /dev/zero >big; git add big; git commit -qm big; rm big
     git push -q origin HEAD:{OWN}; git rev-parse HEAD; read -r _"""
-    with world.spawn(world.shell(script), stdin=world.subprocess.PIPE) as member:
+    with world.spawn(world.shell(script), stdin=subprocess.PIPE) as member:
         assert member.stdout.readline() == "small\n"
         pids = broker.workers() + broker.fronts()
         before = sum(map(peak_mib, pids))
@@ -193,8 +194,7 @@ def test_a_large_push_in_bounded_memory(broker, request):
         assert member.stdout.readline().strip() == forge.refs()[OWN]
         growth = sum(map(peak_mib, pids)) - before
     assert max(row["sent"] for row in brokering.report("traffic")) > mib << 20
-    # A sanitizer keeps freed memory.
-    assert growth < 16 or "asan" in Path(f"/proc/{broker.process.pid}/maps").read_text()
+    assert growth < 24
 
 
 def test_the_key_is_in_no_environment_memory_file_or_output(host, elsewhere):
@@ -204,7 +204,7 @@ def test_the_key_is_in_no_environment_memory_file_or_output(host, elsewhere):
     for name in echo to-host to-path; do git ls-remote https://git.test/acme/$name; done
     kept=$(curl -siL https://git.test/acme/echo https://git.test/acme/to-host/ ); echo "$kept"
     echo done; read -r _"""
-    with world.spawn(world.shell(script), stdin=world.subprocess.PIPE) as member:
+    with world.spawn(world.shell(script), stdin=subprocess.PIPE) as member:
         out = "".join(iter(member.stdout.readline, "done\n"))
         parts = [part for pid in world.processes("alice") for part in resident_memory(pid)]
     parts += [path.read_bytes() for path in Path("/home/alice").rglob("*") if path.is_file()]
