@@ -128,10 +128,13 @@ class Registry:
             return reply_json(request, {"error": "Not found"}, 404)
         dist = {
             "tarball": f"https://{request.server.name}{self.TARBALL}",
-            "integrity": "sha512-" + base64.b64encode(hashlib.sha512(self.tarball).digest()).decode(),
+            "integrity": "sha512-"
+            + base64.b64encode(hashlib.sha512(self.tarball).digest()).decode(),
         }
         versions = {"1.0.0": {**self.MANIFEST, "dist": dist}}
-        reply_json(request, {"name": "@acme/ui", "dist-tags": {"latest": "1.0.0"}, "versions": versions})
+        reply_json(
+            request, {"name": "@acme/ui", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+        )
 
 
 def mcp(request):
@@ -153,5 +156,7 @@ def mcp(request):
     outcome = {"error": {"code": -32601, "message": "Method not found"}}
     if call["method"] in results:
         outcome = {"result": results[call["method"]]}
-    event = f"event: message\ndata: {json.dumps({'jsonrpc': '2.0', 'id': call['id'], **outcome})}\n\n"
+    event = (
+        f"event: message\ndata: {json.dumps({'jsonrpc': '2.0', 'id': call['id'], **outcome})}\n\n"
+    )
     request.stream([event.encode()], headers={"Content-Type": "text/event-stream"})

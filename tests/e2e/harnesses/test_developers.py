@@ -16,7 +16,8 @@ from test_brokered import CLIS, QUIET
 GUIDE = world.SOURCE / "docs/developers.md"
 TOKENS = {name: f"made-up-token-of-{name}" for name in ("github", "packages", "tickets", "alice")}
 IDENTITY = "".join(
-    f"GIT_{role}_NAME=Alice\nGIT_{role}_EMAIL=alice@example.com\n" for role in ("AUTHOR", "COMMITTER")
+    f"GIT_{role}_NAME=Alice\nGIT_{role}_EMAIL=alice@example.com\n"
+    for role in ("AUTHOR", "COMMITTER")
 )
 GROK_SEARCHES = '[model."grok-4.5"]\nsupports_backend_search = true\n'
 TURN = """set -e; site=https://github.com/acme/site

@@ -198,7 +198,11 @@ def test_a_large_push_in_bounded_memory(broker, request):
 
 
 def test_the_key_is_in_no_environment_memory_file_or_output(host, elsewhere):
-    allow("push = agents/*", "placeholder = GH_TOKEN", more=service("b", "read = https://elsewhere.test"))
+    allow(
+        "push = agents/*",
+        "placeholder = GH_TOKEN",
+        more=service("b", "read = https://elsewhere.test"),
+    )
     script = f"""exec 2>&1; {WHO}; export GIT_TRACE_CURL=~/trace GIT_TRACE_REDACT=0
     {CLONE}; git push origin HEAD:{OWN}; env
     for name in echo to-host to-path; do git ls-remote https://git.test/acme/$name; done

@@ -26,7 +26,9 @@ def test_the_provider_reaches_out_only_as_allowed(upstream, api):
     with brokering.Broker(upstream.url, upstream.key, upstream.ca_file) as broker:
         broker.configure(each="provider_tools = mcp code other")
         alice = broker.run("alice", api)
-        brokering.assert_refusal(alice.call(body), 400, f"add {tool} to the provider_tools of {api}")
+        brokering.assert_refusal(
+            alice.call(body), 400, f"add {tool} to the provider_tools of {api}"
+        )
         assert upstream.requests() == [] and alice.answer["no_search"]
         assert alice.call().status == broker.run("bob", api).call(body).status == 200
         broker.configure(each=f"provider_tools = {tool}")
