@@ -202,7 +202,7 @@ cd /srv/chat/lines
 declare -A fds
 for id in plain limited; do
     from=$(stat -c %s $id)
-    exec {{fd}}< <(exec usher attach --id $id --from $from --status-fd 9 9>$id.events)
+    exec {{fd}}< <(exec usher attach --keep --id $id --from $from --status-fd 9 9>$id.events)
     fds[$id]=$fd
 done
 while ((${{#fds[@]}})); do
@@ -252,6 +252,7 @@ def test_detached_runs_live_through_twenty_deploys_and_an_upgrade_of_usher(serve
             lines = server.eventually(f"cd ~chat/lines; grep -q last {name} && cat {name}").split()
             assert lines == [*map(str, range(1, len(lines))), "last"] and len(lines) > 20
             assert json.loads(end)["status"] == 7
+        server.sh("usher stop --all", user="chat")
         server.eventually("! pgrep -U chat usher")
         assert server.sh("ls ~chat/.local/state/usher") == ""
     finally:

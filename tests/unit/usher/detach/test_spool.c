@@ -134,7 +134,7 @@ static void take_any_step(struct scene *scene) {
     else if (step < 37)
         happen(scene, PICK(events));
     else if (step < 39)
-        set_disk_size(one_in(2) ? roll(3 * BLOCK) : RLIM_INFINITY);
+        set_disk_size(one_in(2) ? roll(3 * (size_t)BLOCK) : RLIM_INFINITY);
     else if (one_in(3))
         happen(scene, one_in(2) ? EVENT_TREE_ENDED : EVENT_OUTPUT_DONE);
 }

@@ -354,7 +354,7 @@ TEST(a_detached_run_ends_and_is_forgotten_in_every_order) {
     int told = 0;
     for (int i = 0; i < ORDERS; i++) {
         struct run run = begin_detached(1 + roll(20000));
-        for (unsigned left = roll(2 * LONGEST_ORDER); left > 0; left--) {
+        for (unsigned left = roll(2 * (size_t)LONGEST_ORDER); left > 0; left--) {
             struct event event = any_event();
             if (run.machine.started && !one_in(4))
                 event.kind = PICK(likely);
