@@ -449,3 +449,25 @@ def test_a_caller_who_reads_no_answer_holds_nobody_up(command):
     reports.close()
     ours.close()
     process.wait(60)
+
+
+def test_a_step_of_an_erase_or_a_repair_does_nothing_out_of_turn():
+    def asked(member, command, project=""):
+        before = enrolled.everything()
+        process, reports, ours = call_root(member, "--", command, project)
+        with reports, ours:
+            said = reports.read()
+        process.wait()
+        assert enrolled.everything() == before
+        return said
+
+    must("member add m-ann")
+    must("member suspend m-ann")
+    assert "\0E" not in asked("m-ann", "member-erased")
+    must("project add p-site")
+    write("/srv/projects/p-site/page", "kept")
+    assert "is not being erased" in asked("alice", "project-empty", "p-site")
+    assert "Efiles-left" in asked("", "project-erased", "p-site")
+    assert "Enot-allowed" in asked("stranger", "project-share", "p-site")
+    must("project grant p-site alice")
+    assert "Eproject-in-use" in asked("alice", "project-empty", "p-site")
