@@ -74,7 +74,8 @@ static int open_shared(unsigned port) {
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -1;
-    if (switch_on(fd, SO_REUSEPORT) && bind_to(fd, port) && listen(fd, SOMAXCONN) == 0)
+    bool is_shared = switch_on(fd, SO_REUSEPORT) && switch_on(fd, SO_REUSEADDR);
+    if (is_shared && bind_to(fd, port) && listen(fd, SOMAXCONN) == 0)
         return fd;
     cleanup_fd(&fd);
     return -1;

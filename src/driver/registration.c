@@ -6,8 +6,11 @@
 #include "lib/base/name.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
+#include "lib/broker/broker_config.h"
 #include "lib/output/json.h"
 #include "lib/profile/apis.h"
+
+#include <fcntl.h>
 
 enum {
     PATIENCE_SECONDS = 30, // the broker looks the member up, as usher-root does
@@ -193,10 +196,17 @@ static const char *find_policys_word(const struct request *request) {
     return inherited && *inherited ? inherited : NULL;
 }
 
+static bool host_has_broker(void) {
+    AUTO_LIST struct list drop_ins = {0};
+    if (file_exists(PATH_BROKER_FOLDER) || file_exists(PATH_BROKER_CONFIG))
+        return true;
+    return file_list(AT_FDCWD, PATH_BROKER_CONFIG_DIR, &drop_ins) && drop_ins.count > 0;
+}
+
 // Under `listed` with no broker at all, nothing is listed, and localhost is the whole network.
 static bool wants_proxy(const struct request *request) {
     if (request->isolation.network == NETWORK_LISTED)
-        return file_exists(PATH_BROKER_FOLDER) || file_exists(PATH_BROKER_CONFIG);
+        return host_has_broker();
     return request->isolation.network == NETWORK_OPEN;
 }
 

@@ -99,10 +99,9 @@ static bool end_head(struct exchange *exchange) {
 }
 
 // Before any header is read, since libcurl then sets its decoders up.
-static void choose_decoding(const struct exchange *exchange) {
+static void choose_decoding(const struct exchange *exchange, const char *status_line) {
     CURL *curl = exchange->transfer->curl;
-    long status = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    long status = strtol(status_line + strcspn(status_line, " "), NULL, 10);
     bool must_mask = exchange->outbox.secrets.count > 0 && transfer_is_error(status);
     curl_easy_setopt(curl, CURLOPT_HTTP_CONTENT_DECODING, (long)must_mask);
 }
@@ -117,7 +116,7 @@ static size_t take_header(const char *bytes, size_t one, size_t size, void *cont
     if (!*line)
         return end_head(exchange) ? size : 0;
     if (exchange->handler->is_streamed && text_starts(line, "HTTP/"))
-        choose_decoding(exchange);
+        choose_decoding(exchange, line);
     outbox_mask(&exchange->outbox, line, strlen(line));
     keep_header(exchange, line);
     return size;

@@ -84,7 +84,9 @@ void reply_receive(struct request *request) {
             request->reply = REPLY_CUT;
         else
             take_packet(request, &packet);
-        request_wake(request);
+        // An early answer must not let in more of a body than the back takes.
+        if (request->has_body || !request->is_uploading)
+            request_wake(request);
     }
 }
 

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import json
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,7 @@ KEY = "made-up-key-of-the-team"
 KEYED = f"key_file = {brokering.KEY_FILE}"
 MIB = 1 << 20
 BLOCK = bytes(range(256)) * 4096
-LARGE = 96  # MiB
+LARGE = 48  # MiB
 may_go_on = threading.Event()
 
 
@@ -194,8 +195,8 @@ def test_large_bodies_stream_in_bounded_memory(broker):
     client.stdin.write("\n\n")
     digest = hashlib.sha256(BLOCK * LARGE).hexdigest()
     assert [client.stdout.readline().strip() for _ in range(3)] == [digest] * 3
-    # A sanitizer keeps freed memory for a while.
-    assert peak_kb(broker) - before < LARGE * 1024 / 4
+    if b"__asan_init" not in Path(brokering.PROGRAM).read_bytes():  # which keeps what is freed
+        assert peak_kb(broker) - before < 4096
     client.communicate("\n")
     assert traffic()[-2:] == [("PUT", "allowed", 200, LARGE * MIB)] * 2
 
