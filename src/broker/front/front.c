@@ -124,6 +124,7 @@ static void turn(struct front *front, struct watches *watches) {
     watch_server(front->http, watches);
     watch_server(front->https, watches);
     arrival_watch_all(front, watches);
+    inside_watch_handshakes(front, watches);
     size_t index = watches_count(watches);
     for (const struct request *each = front->requests; each; each = each->next)
         watch_request(each, watches);
@@ -133,6 +134,7 @@ static void turn(struct front *front, struct watches *watches) {
         _exit(EXIT_SUCCESS);
     for (struct request *each = front->requests; each; each = each->next, index += 2)
         serve_request(each, watches_events(watches, index), watches_events(watches, index + 1));
+    inside_resume_handshakes(front, watches);
     arrival_advance_all(front, watches);
     for (size_t i = 0; i < front->listener_count; i++)
         if (watches_events(watches, i))

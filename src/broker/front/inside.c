@@ -44,13 +44,56 @@ void inside_serve(struct front *front, int socket, const struct inside *inside) 
     MHD_add_connection(server, socket, (const struct sockaddr *)&peer, sizeof peer); // or closes it
 }
 
+void inside_watch_handshakes(const struct front *front, struct watches *watches) {
+    for (struct inside *each = front->insides; each; each = each->next) {
+        if (!each->shaking)
+            continue;
+        if (!each->is_suspended)
+            MHD_suspend_connection(each->shaking);
+        each->is_suspended = true;
+        each->watch = watches_add(watches, each->socket, POLLIN);
+    }
+}
+
+void inside_resume_handshakes(const struct front *front, const struct watches *watches) {
+    for (struct inside *each = front->insides; each; each = each->next) {
+        if (!each->is_suspended || !watches_events(watches, each->watch))
+            continue;
+        MHD_resume_connection(each->shaking);
+        each->is_suspended = false;
+    }
+}
+
+static int on_finished(gnutls_session_t session, unsigned type, unsigned when, unsigned is_clients,
+                       const gnutls_datum_t *message) {
+    struct inside *inside = *place_of(serving, gnutls_transport_get_int(session));
+    (void)type, (void)when, (void)message;
+    if (inside && is_clients)
+        inside->shaking = NULL;
+    return 0;
+}
+
+static void follow_handshake(struct inside *inside, struct MHD_Connection *connection) {
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    if (!inside || !info)
+        return;
+    inside->shaking = connection;
+    gnutls_handshake_set_hook_function(info->tls_session, GNUTLS_HANDSHAKE_FINISHED,
+                                       GNUTLS_HOOK_POST, on_finished);
+}
+
 void inside_on_connection(void *front, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode event) {
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
     (void)context;
-    if (info && event == MHD_CONNECTION_NOTIFY_CLOSED)
+    if (!info)
+        return;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED)
         forget(front, info->connect_fd);
+    else
+        follow_handshake(*place_of(front, info->connect_fd), connection);
 }
 
 // For the host of the CONNECT, whatever name the handshake has.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/front/front.h"
+#include "broker/watch.h"
 
 #include <microhttpd.h>
 
@@ -15,6 +16,9 @@ struct inside {
     struct error refusal;
     bool has_certificate;
     gnutls_pcert_st certificate;
+    struct MHD_Connection *shaking; // NULL unless its handshake is under way
+    bool is_suspended;
+    size_t watch;
 };
 
 // Gives a socket to libmicrohttpd. `inside` is copied, and is NULL if there was no CONNECT.
@@ -22,6 +26,11 @@ void inside_serve(struct front *front, int socket, const struct inside *inside);
 
 // NULL for a connection with no CONNECT.
 const struct inside *inside_find(const struct front *front, int socket);
+
+// libmicrohttpd spins while a handshake waits for its client. So before the loop waits, each of
+// those is suspended, and afterwards resumed if its client has spoken.
+void inside_watch_handshakes(const struct front *front, struct watches *watches);
+void inside_resume_handshakes(const struct front *front, const struct watches *watches);
 
 // Callbacks for libmicrohttpd and GnuTLS.
 void inside_on_connection(void *front, struct MHD_Connection *connection, void **context,

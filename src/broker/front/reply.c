@@ -122,8 +122,9 @@ static uint64_t find_size(const struct request *request) {
 static enum MHD_Result queue_answer(struct request *request) {
     const struct list *headers = &request->answer_headers;
     uint64_t size = find_size(request);
+    size_t block = size != MHD_SIZE_UNKNOWN && size > PACKET_LARGEST ? PACKET_LARGEST : BLOCK_SIZE;
     struct MHD_Response *response =
-        allocated(MHD_create_response_from_callback(size, BLOCK_SIZE, give_bytes, request, NULL));
+        allocated(MHD_create_response_from_callback(size, block, give_bytes, request, NULL));
     for (size_t i = 0; i + 1 < headers->count; i += 2)
         if (strcasecmp(headers->items[i], MHD_HTTP_HEADER_CONTENT_LENGTH) != 0)
             MHD_add_response_header(response, headers->items[i], headers->items[i + 1]);

@@ -13,6 +13,8 @@
 #define MIB ((size_t)1024 * 1024)
 #define LARGEST_BODY (128 * MIB)
 #define TOO_LARGE "the body is over 128 MiB; send less"
+// The quickest, which every client has. These connections never leave the member's localhost.
+#define CIPHERS "NORMAL:-CIPHER-ALL:+AES-128-GCM"
 #define BEARER "Bearer "
 
 enum {
@@ -231,6 +233,7 @@ struct MHD_Daemon *request_start_server(struct front *front, bool has_tls) {
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
     struct MHD_OptionItem for_tls[] = {
         {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, inside_on_handshake},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, CIPHERS},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, TLS_CONNECTION_MEMORY, NULL},
         {MHD_OPTION_END, 0, NULL},
     };

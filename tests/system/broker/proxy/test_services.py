@@ -238,3 +238,21 @@ def test_changes_hold_from_the_next_request_on_an_open_connection(api):
     assert "suspended" in ask()
     client.communicate()
     assert len(api.requests) == 3
+
+
+def test_clients_that_stall_or_speak_nonsense_hold_nothing_up(broker):
+    """They stop inside a CONNECT's head, before a handshake, and in the middle of one."""
+    script = """if 1:
+        import os, socket
+        port, kept = int(os.environ["http_proxy"][17:]), []
+        head = b"CONNECT api.test:443 HTTP/1.1\\r\\n\\r\\n"
+        for sent in b"CONN", head, head + bytes([22, 3, 1, 2]), head + bytes([22] * 99):
+            kept.append(socket.create_connection(("127.0.0.1", port)))
+            kept[-1].sendall(sent)
+        os.system("curl -sS --tls-max 1.2 https://api.test/read/x")
+        input()"""
+    client = world.spawn(world.shell(f"python3 -c '{script}'"), stdin=-1)
+    assert client.stdout.readline() == "hello from api.test\n"
+    (front,) = broker.fronts()
+    world.eventually(lambda: world.state(front) == "S", "the front's rest")
+    client.communicate("\n")
