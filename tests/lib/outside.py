@@ -144,10 +144,11 @@ class Outside:
             query, peer = resolver.recvfrom(512)
             labels, at = [], 12
             while length := query[at]:
-                labels.append(query[at + 1 :][:length].decode())
+                labels.append(query[at:][: length + 1][1:].decode())
                 at += 1 + length
             self.lookups.append(".".join(labels))
-            resolver.sendto(query[:2] + b"\x81\x83\0\1\0\0\0\0\0\0" + query[12 : at + 5], peer)
+            question = query[: at + 5][12:]
+            resolver.sendto(query[:2] + b"\x81\x83\0\1\0\0\0\0\0\0" + question, peer)
 
     def name(self, name, address=None, private=False):
         """Gives the name's address, which is a new one unless it has one or is given one."""

@@ -23,9 +23,9 @@ static void take_slot(struct exchange *exchange) {
 // NULL for a model call of a run that has no upstream.
 static const struct handler *find_handler(const struct run *run, const char *method,
                                           const char *target) {
-    if (text_is(method, MHD_HTTP_METHOD_CONNECT))
+    if (run->has_proxy && text_is(method, MHD_HTTP_METHOD_CONNECT))
         return &tunnel_handler;
-    if (channel_is_url(target))
+    if (run->has_proxy && channel_is_url(target))
         return &service_handler;
     return run->api ? &model_handler : NULL;
 }

@@ -18,10 +18,10 @@ static bool find_permits(struct run *run, struct account *account, struct permit
         return false;
     if (!network_find(account, &run->network, error))
         return false;
-    if (!run->has_proxy || network_is_hosts())
+    if (network_is_hosts())
         return error_set(error, ERROR_BROKER_REFUSED,
-                         "the broker is no way out for this run of %s, since the policy has or had "
-                         "network = host; start a new run",
+                         "the policy now has network = host for %s, so the broker is no way out; "
+                         "start a new run",
                          account->name);
     return permits_find(settings_refresh(), account, run->network, permits, error);
 }

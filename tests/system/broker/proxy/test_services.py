@@ -185,7 +185,7 @@ def peak_kb(broker):
 
 def test_large_bodies_stream_in_bounded_memory(broker):
     """The reader starts late, so the server has to be made to wait."""
-    script = f"""curl -sS https://api.test/read/x; read _
+    script = """curl -sS https://api.test/read/x; read _
         curl -sS https://api.test/read/large | (read _ <&3; tee large | sha256sum | cut -c-64)
         curl -sS -T large https://api.test/write/hash; echo
         curl -sS -T - https://api.test/write/hash <large; echo; read _"""

@@ -174,7 +174,7 @@ def test_a_run_that_asked_for_no_proxy_has_none(net, broker):
     world.protect("network = open")
     plain = broker.run()
     token = f"-H 'x-api-key: {plain.token}'"
-    assert "no way out" in ask_as_proxy(plain.port, f"{token} http://stranger.test/")
+    assert "model calls" in ask_as_proxy(plain.port, f"{token} http://stranger.test/")
     assert reached(net) == []
 
 
