@@ -13,6 +13,13 @@ bool key_refuse_unknown(const struct conf_line *line, const char *place, struct 
                        line->key, place);
 }
 
+bool key_check_unquoted(const struct conf_line *line, struct error *error) {
+    for (size_t i = 0; i < line->words.count; i++)
+        if (strpbrk(line->words.items[i], " \t"))
+            return conf_refuse(error, "quotes make one word of this list; take them away");
+    return true;
+}
+
 bool key_take_path(char **path, const struct conf_line *line, struct error *error) {
     if (*line->value != '/')
         return conf_refuse(error, "%s is not an absolute path; name a file, from /", line->key);

@@ -7,6 +7,9 @@
 bool key_refuse_twice(const struct conf_line *line, struct error *error);
 bool key_refuse_unknown(const struct conf_line *line, const char *place, struct error *error);
 
+// Refuses quotes round a list, which make one word of it.
+MUST_CHECK bool key_check_unquoted(const struct conf_line *line, struct error *error);
+
 MUST_CHECK bool key_take_path(char **path, const struct conf_line *line, struct error *error);
 
 MUST_CHECK bool key_take_accounts(struct list *accounts, const struct conf_line *line,

@@ -41,6 +41,8 @@ static bool parse_url(const char *text, struct service_url *url, struct error *e
 
 static bool take_urls(struct service_url **last, const struct conf_line *line,
                       struct error *error) {
+    if (!key_check_unquoted(line, error))
+        return false;
     for (size_t i = 0; i < line->words.count; i++) {
         while (*last)
             last = &(*last)->next;

@@ -25,6 +25,8 @@ static bool parse_target(const char *text, struct tunnel_target *target, struct 
 
 static bool take_targets(struct tunnel_target **last, const struct conf_line *line,
                          struct error *error) {
+    if (!key_check_unquoted(line, error))
+        return false;
     for (size_t i = 0; i < line->words.count; i++) {
         while (*last)
             last = &(*last)->next;

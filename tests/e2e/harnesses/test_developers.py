@@ -19,7 +19,6 @@ IDENTITY = "".join(
     f"GIT_{role}_NAME=Alice\nGIT_{role}_EMAIL=alice@example.com\n"
     for role in ("AUTHOR", "COMMITTER")
 )
-GROK_SEARCHES = '[model."grok-4.5"]\nsupports_backend_search = true\n'
 TURN = """set -e; site=https://github.com/acme/site
 git clone -q --filter=blob:none $site partial
 git clone -q --depth 1 --recurse-submodules $site; cd site; git fetch -q
@@ -88,9 +87,9 @@ def test_git_in_a_turn_of(cli, broker):
     api, args = CLIS[cli]
     world.sh(f"usher install {cli} {recipes.NPM}/bin/{cli}")
     world.write("/home/alice/project/turn", TURN, owner="alice")
-    world.write("/home/alice/.grok/config.toml", GROK_SEARCHES, owner="alice")
+    model = ["-m", "grok-searching"] if cli == "grok" else []
     options = "-u", "alice", "-C", "project", "--broker", api
-    argv = cli, *args.split(), "RUN<<sh turn>>"
+    argv = cli, *model, *args.split(), "RUN<<sh turn>>"
     result = world.usher("run", *options, *argv, env=QUIET, timeout=300)
     said = result.stdout + result.stderr
     assert result.returncode == 0 and "may push only" in said and "library" in said, said

@@ -90,6 +90,7 @@ static const char *const faults[][2] = {
     {SERVICE "read = example.com", "a URL is not"},
     {SERVICE "read = https://user:secret@example.com/", "with no user"},
     {SERVICE "read = https://*.example.com/", "no * in the host"},
+    {SERVICE "read = \"https://a/ https://b/\"", "quotes make one word"},
     {SERVICE "read = https://a/?b", "no query"},
     {SERVICE "read = https://a/b/../c", "a segment of dots"},
     {SERVICE "read = https://a/b*", "one whole segment"},
