@@ -132,14 +132,14 @@ function modelFor(path, body) {
 // xAI's list. grok takes a model that is newer than itself only if it is in here. The list does not
 // say which api a model speaks, so grok then tries /v1/chat/completions unless its config does.
 function modelList() {
-  const data = ["grok-4.5", "grok-4.6", "grok-4.7", "grok-searching"].map((id) => ({
+  const data = ["grok-4.5", "grok-4.6", "grok-4.7", "grok-4.8"].map((id) => ({
     id,
     aliases: [],
     context_length: 500000,
     created: 1790000000,
     object: "model",
     owned_by: "xai",
-    ...(id === "grok-searching" && { supportsBackendSearch: true }),
+    ...(id === "grok-4.8" && { supportsBackendSearch: true }),
     prompt_text_token_price: 20000,
     completion_text_token_price: 60000,
     capabilities: { reasoning_effort: ["low", "medium", "high"], default_reasoning_effort: "high" },

@@ -109,6 +109,9 @@ unsigned outreach_find(const struct api *api, json_t *body) {
 }
 
 unsigned outreach_of_model(const char *model) {
-    bool searches = strcasestr(model, "search") || strcasestr(model, ":online");
-    return searches ? PROVIDER_WEB_SEARCH : 0;
+    static const char *const patterns[] = {"*-search", "*-search-*", "*:online*", "*perplexity/*"};
+    for (size_t i = 0; i < COUNT(patterns); i++)
+        if (fnmatch(patterns[i], model, FNM_CASEFOLD) == 0)
+            return PROVIDER_WEB_SEARCH;
+    return 0;
 }

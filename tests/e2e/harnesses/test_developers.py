@@ -87,7 +87,7 @@ def test_git_in_a_turn_of(cli, broker):
     api, args = CLIS[cli]
     world.sh(f"usher install {cli} {recipes.NPM}/bin/{cli}")
     world.write("/home/alice/project/turn", TURN, owner="alice")
-    model = ["-m", "grok-searching"] if cli == "grok" else []
+    model = ["-m", "grok-4.8"] if cli == "grok" else []
     options = "-u", "alice", "-C", "project", "--broker", api
     argv = cli, *model, *args.split(), "RUN<<sh turn>>"
     result = world.usher("run", *options, *argv, env=QUIET, timeout=300)

@@ -150,6 +150,7 @@ TEST(what_has_the_provider_reach_other_hosts_is_found) {
             fail_msg("%s needs %u", example->fields, call.provider_tools);
     }
     assert_int_equal(outreach_of_model("openai/gpt-5:online"), PROVIDER_WEB_SEARCH);
+    assert_int_equal(outreach_of_model("nousresearch/hermes-4"), 0);
 }
 
 TEST(a_long_text_hides_nothing) {
