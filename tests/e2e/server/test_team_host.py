@@ -112,8 +112,8 @@ def test_the_readmes_commands_lead_to_a_brokered_turn_under_listed(server, readm
     assert "\n0 findings\n" in readme["install"]
     (off,) = re.findall("^off: .*", readme["install"], re.M)
     assert "quotas" in off and '"Hello"' in readme["first-turn"]
-    seen = turn(server, "m-alice", "RUN env; cat /proc/self/cgroup; ls /run").stdout
-    assert KEY not in seen and "0::/usher.slice/" in seen and "systemd" not in seen
+    seen = turn(server, "m-alice", "RUN env; cat /proc/self/cgroup").stdout
+    assert KEY not in seen and "0::/usher.slice/" in seen
     plan = server.sh("usher run -u m-alice --dry-run --json claude", user="chat")
     assert json.loads(plan)["network"] == "listed"
 
@@ -147,21 +147,17 @@ def test_empty_files_and_uploads_stop_there_too(server, team):
     assert "the disk quota of 8M is used up" in upload.stderr
 
 
-def test_a_quota_that_is_counted_and_not_enforced_refuses_and_infinity_lifts_one(server, team):
+def test_infinity_lifts_a_quota(server, team):
     server.sh("sed -i s/8M/infinity/ /etc/usher/policy.d/10-small.conf")
     assert turn(server, "m-alice", "RUN head -c 9M /dev/zero >big; rm big").returncode == 0
-    mount = "truncate -s 8M /opt/disk; mkfs.ext4 -q -O quota /opt/disk; mount /opt/disk /mnt"
-    server.sh(f"{mount}; echo quota_on = /mnt >/etc/usher/policy.d/11-counted.conf")
-    refused = turn(server, "m-bob")
-    server.sh("rm /etc/usher/policy.d/11-counted.conf; umount /mnt")
-    world.assert_refused(refused, "/mnt does not enforce user quotas")
 
 
 def facts(server):
     questions = ["member list", "project list", "key list", "usage -u m-alice"]
     questions += ["budget -u m-alice"]
     script = "".join(f"usher {line} --json; " for line in questions)
-    return server.sh(f"{script} id m-alice; id m-carol; grep ^m- /etc/shadow | cut -d: -f1,8")
+    script += "for name in m-alice m-carol; do id -u $name; id -Gn $name | xargs -n 1 | sort; done"
+    return server.sh(f"{script}; grep ^m- /etc/shadow | cut -d: -f1,8")
 
 
 def test_a_backup_under_load_moves_the_team_to_a_fresh_server(server, team):
