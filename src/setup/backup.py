@@ -1,10 +1,10 @@
 """`usher backup`. The file is a gzipped tar archive:
 
-    usher.json    the format's number, and the accounts and groups
-    config/       /etc/usher, with what its links lead to
-    pam           /etc/pam.d/usher
-    roster/       /var/lib/usher-accounts
-    broker.tar    the ledger and members' keys, packed and unpacked by the broker's account alone
+usher.json    the format's number, and the accounts and groups
+config/       /etc/usher, with what its links lead to
+pam           /etc/pam.d/usher
+roster/       /var/lib/usher-accounts
+broker.tar    the ledger and members' keys, packed and unpacked by the broker's account alone
 """
 
 from __future__ import annotations

@@ -12,12 +12,11 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#define ARG_IS(index, value)                                                                       \
-    { index, SCMP_CMP_EQ, value, 0 }
-#define ARG_HAS(index, bits)                                                                       \
-    { index, SCMP_CMP_MASKED_EQ, bits, bits }
-#define ARG_LACKS(index, bits)                                                                     \
-    { index, SCMP_CMP_MASKED_EQ, bits, 0 }
+// clang-format off
+#define ARG_IS(index, value) {index, SCMP_CMP_EQ, value, 0}
+#define ARG_HAS(index, bits) {index, SCMP_CMP_MASKED_EQ, bits, bits}
+#define ARG_LACKS(index, bits) {index, SCMP_CMP_MASKED_EQ, bits, 0}
+// clang-format on
 
 // Some exist only on some architectures, and libseccomp leaves them out of the rest. A sanitizer
 // needs sigaltstack.

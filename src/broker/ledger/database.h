@@ -27,10 +27,10 @@ struct value {
     const char *text; // NULL for SQL's NULL. It must last until the last row has been read
 };
 
-#define NUMBER(value)                                                                              \
-    { .is_number = true, .number = (value) }
-#define TEXT(value)                                                                                \
-    { .text = (value) }
+// clang-format off
+#define NUMBER(value) {.is_number = true, .number = (value)}
+#define TEXT(value) {.text = (value)}
+// clang-format on
 
 // Opens it, makes it if there is none, and migrates it. Only a broker that starts may do that:
 // later, a missing ledger is a fault, since a new one would give everyone their budget back.

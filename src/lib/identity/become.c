@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define NO_GID ((gid_t)-1) // the kernel gives it to no process
+#define NO_GID ((gid_t)(-1)) // the kernel gives it to no process
 
 static bool lacks(const char *what, const char *capability, struct error *error) {
     return error_set(error, ERROR_NOT_PRIVILEGED,

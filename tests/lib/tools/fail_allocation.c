@@ -20,10 +20,12 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *memory, size_t size);
 
 // Process 0 is the first, and 1 its child. Each counts from 1.
-static struct {
+struct plan {
     long process, nth;
     long counts[2];
-} * plan;
+};
+
+static struct plan *plan;
 static pid_t first;
 
 __attribute__((constructor)) static void map_plan(void) {

@@ -161,18 +161,15 @@ static const char *hold(struct keeper keeper, const struct event *events, bool c
     (struct keeper) {                                                                              \
         .terminal = -1, KEEPER_WITHOUT_A_RUN                                                       \
     }
-#define EVENTS(...)                                                                                \
-    (const struct event[]) {                                                                       \
-        __VA_ARGS__, {                                                                             \
-            HANG_UP, 0, 0                                                                          \
-        }                                                                                          \
-    }
+// clang-format off
+#define EVENTS(...) (const struct event[]){__VA_ARGS__, {HANG_UP, 0, 0}}
+// clang-format on
 #define assert_does(expected, ...)                                                                 \
     assert_string_equal(hold(PLAIN, EVENTS(__VA_ARGS__), true), expected)
-#define START                                                                                      \
-    { ORDER, KEEPER_START, false }
-#define EXIT_7                                                                                     \
-    { CHILD, HARNESS, W_EXITCODE(7, 0) }
+// clang-format off
+#define START {ORDER, KEEPER_START, false}
+#define EXIT_7 {CHILD, HARNESS, W_EXITCODE(7, 0)}
+// clang-format on
 
 TEST(the_harness_and_no_orphan_ends_the_run) {
     group_lives = true;

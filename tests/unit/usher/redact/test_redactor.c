@@ -64,8 +64,10 @@ static void assert_redacts(char **secrets, const char *stream, bool ends, const 
 }
 
 static char *random_secret(void) {
+    // clang-format off
     static const char *const awkward[] = {"\"", "\\", "/", "%", "+", " ", "\n",  "\t",  "\x01",
                                           "<",  "&",  "~", "é", "€", "😀", "%41", "\\n", "-"};
+    // clang-format on
     struct text text;
     FILE *out = text_open(&text);
     size_t awkwardness = one_in(2) ? 3 : 1000;
