@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { budgets, traffic, usage } from "usher-client";
 
 const LEDGER_FOLDER = "/var/lib/usher-broker";
+const MOST_HOSTS = 20;
 const DAY_MS = 86_400_000;
 
 /** A broker that has never run is no outage. */
@@ -45,16 +46,21 @@ export async function nearlySpent(member) {
 /** @typedef {{member: string, host: string, count: number, last: string}} Refused */
 
 /**
- * The hosts at which the network turned something down, once for each member.
+ * For each member, the latest hosts at which the network turned something down.
  * @param {{member?: string, id?: string, since?: string}} which
  * @returns {Promise<Refused[]>}
  */
 export async function refusedHosts(which) {
   const rows = hasBroker() ? await traffic({ ...which, refused: true }) : [];
-  const found = new Map();
-  for (const { member, host, time } of rows) {
-    const key = `${member} ${host}`;
-    found.set(key, { member, host, count: (found.get(key)?.count ?? 0) + 1, last: time });
+  /** @type {Map<string, Map<string, Refused>>} */
+  const byMember = new Map();
+  for (const { member, host, time } of rows.toReversed()) {
+    const hosts = byMember.get(member) ?? new Map();
+    byMember.set(member, hosts);
+    const known = hosts.get(host);
+    if (known) known.count += 1;
+    else if (host && hosts.size < MOST_HOSTS)
+      hosts.set(host, { member, host, count: 1, last: time });
   }
-  return [...found.values()];
+  return [...byMember.values()].flatMap((hosts) => [...hosts.values()]);
 }

@@ -126,7 +126,8 @@ export class Turn {
       if (this.#verdict) this.#add(this.#verdict);
       if (wasCutOff) this.#notice(CUT_OFF);
       for (const text of this.#afterwards) this.#notice(text);
-      conversations.update(this.conversation, { running: 0, updated: Date.now() });
+      const updated = this.#verdict?.text === LOST ? this.conversation.updated : Date.now();
+      conversations.update(this.conversation, { running: 0, updated });
     });
   }
 

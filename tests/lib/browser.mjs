@@ -1,4 +1,5 @@
-// Lets a test in another language work Chromium, or the Firefox that the argument names.
+// Lets a test in another language work Chromium, or Firefox, given its path and a folder for
+// downloads.
 // Each line of stdin is [PROFILE, TAB, CODE, ARGS].
 // CODE is the body of an async function of that tab's Playwright `page` and of `args`, and gets one
 // line back: {value} or {error}. Tabs of one profile share cookies and storage.
@@ -17,11 +18,16 @@ const PHONE = {
 };
 
 const AsyncFunction = (async () => {}).constructor;
-const [firefoxPath] = process.argv.slice(2);
+const [firefoxPath, downloadsPath] = process.argv.slice(2);
 // Later releases of Playwright send a command that Debian's Firefox does not know.
 const { chromium, firefox } = await import(firefoxPath ? "playwright-for-esr" : "playwright-core");
 const browser = await (firefoxPath
-  ? firefox.launch({ channel: "moz-firefox", executablePath: firefoxPath, firefoxUserPrefs: QUIET })
+  ? firefox.launch({
+      channel: "moz-firefox",
+      executablePath: firefoxPath,
+      firefoxUserPrefs: QUIET,
+      downloadsPath,
+    })
   : chromium.launch({ executablePath: "/usr/bin/chromium-headless-shell" }));
 const profiles = new Map();
 const tabs = new Map();

@@ -37,8 +37,9 @@ HANDS = {
 class Browser:
     def __init__(self, firefox=False):
         command, env = ["node", world.SOURCE / "tests/lib/browser.mjs"], {}
+        self.downloads = Path(tempfile.mkdtemp())
         if firefox:
-            command.append(FIREFOX / "usr/lib/firefox-esr/firefox-esr")
+            command += [FIREFOX / "usr/lib/firefox-esr/firefox-esr", self.downloads]
             env = {"LD_LIBRARY_PATH": str(next(FIREFOX.glob("usr/lib/*-linux-gnu")))}
             env["HOME"] = tempfile.mkdtemp()
         self.process = world.spawn(command, "root", env=env, stdin=subprocess.PIPE, stderr=None)
@@ -160,6 +161,10 @@ class Tab:
 
     def download(self, button):
         """The name and the bytes of what the button saves."""
+        if self.browser.is_firefox:  # which does not tell Playwright of a page's own downloads
+            self.press(button)
+            saved = self.browser.downloads / button
+            return button, world.eventually(lambda: saved.exists() and saved.read_bytes(), button)
         self.run("page.saved = page.waitForEvent('download')")
         self.press(button)
         code = "const file = await page.saved; return [file.suggestedFilename(), await file.path()]"

@@ -5,7 +5,7 @@ import { repeat } from "lit-html/directives/repeat.js";
 import { api, refresh, signIn, signOut, UNREACHABLE } from "./api.js";
 import { chatPage } from "./chat.js";
 import { intoDraft } from "./composer.js";
-import { forgetOthersDrafts } from "./drafts.js";
+import { openDrafts } from "./drafts.js";
 import { filesNeeds, filesPage, intoFolder } from "./files.js";
 import { follow } from "./follow.js";
 import { settingsNeeds, settingsPage } from "./settings.js";
@@ -118,7 +118,7 @@ async function start() {
     await signIn(unusedToken).catch((error) => (badLink = error.message));
     if (badLink !== UNREACHABLE) history.replaceState(null, "", location.pathname);
   }
-  forgetOthersDrafts();
+  openDrafts();
   try {
     Object.assign(state, { me: await api("GET", "me"), shutOut: "" });
     unusedToken = undefined;

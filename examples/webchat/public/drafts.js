@@ -8,11 +8,14 @@ export const EMPTY = { text: "", files: [], project: "" };
 /** @param {string} id  Tabs share a conversation's draft, but each has its own for a new one. */
 const storageFor = (id) => (id ? localStorage : sessionStorage);
 
-/** Another tab may have signed someone else in. */
-export function forgetOthersDrafts() {
+/** Another tab may have signed someone else in, who must not see this one's draft. */
+export function openDrafts() {
   const account = localStorage.getItem("account") ?? "";
   if (sessionStorage.getItem("account") !== account) sessionStorage.clear();
   sessionStorage.setItem("account", account);
+  const shared = localStorage.getItem("draft:"); // where version 0.2 kept it
+  if (shared) sessionStorage.setItem("draft:", shared);
+  localStorage.removeItem("draft:");
 }
 
 /** @type {Map<string, Draft>} For those that the browser's storage has no room for. */

@@ -504,8 +504,8 @@ def test_a_request_cannot_name_the_member(alice, syslog):
     conversation = alice.send("hello", member="bob", user="bob", account="bob")
     alice.follow(conversation)
     assert Path("/home/alice/who").read_text() == "alice\n"
-    (decision,) = syslog.decisions()
-    assert conversation in decision
+    decisions = syslog.decisions()
+    assert decisions and all(conversation in each and "=alice " in each for each in decisions)
 
 
 @pytest.mark.parametrize(

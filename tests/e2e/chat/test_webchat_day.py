@@ -1,7 +1,6 @@
 """A team's day behind nginx with TLS: by mouse, by thumb, by keyboard alone, and in Firefox.
 
 With --full, the slow upload outlasts the five minutes that Node allows by default.
-CHAT_SCREENSHOTS=FOLDER keeps a picture of each page that is checked.
 """
 
 import hashlib
@@ -84,14 +83,9 @@ def through_nginx(link):
     return link.replace(webchat.SITE, SITE)
 
 
-def check(tab, selector, name):
+def check(tab, selector):
     """Once it shows that, the page must be accessible and fit its width."""
     text = tab.wait_for(selector)
-    if folder := os.environ.get("CHAT_SCREENSHOTS"):
-        tab.call(
-            "screenshot",
-            {"path": f"{folder}/{tab.hand}-{tab.number}-{name}.png", "caret": "initial"},
-        )
     if tab.hand == "keyboard" or tab.browser.is_firefox:
         return text  # the mouse has seen the same page
     assert tab.accessibility_faults() == []
@@ -109,12 +103,12 @@ def welcome_zoe(admin):
     admin.fill_in("Close")
     admin.press("New project")
     admin.fill_in("Make it", {"Its name": "Site"})
-    check(admin, "dialog:has-text('Who works in p-site?')", "project")
+    check(admin, "dialog:has-text('Who works in p-site?')")
     admin.fill_in("Save", {"Zoe Day": True})
     admin.wait_for("#projects small:text-is('Zoe Day')")
     admin.press("Zoe Day", "#members")
     admin.press("Change budget")
-    check(admin, "dialog", "budget")
+    check(admin, "dialog")
     admin.fill_in("Save", {"A day, in dollars": "0.36"})
     admin.wait_for(".budget:has-text('$0.00 of $0.36 today')")
     return link
@@ -124,7 +118,7 @@ def give_token_and_address(tab):
     tab.press("Settings")
     tab.press("Paste a token for code")
     tab.fill_in("Save", {"Token": f" {TOKEN} "})
-    check(tab, "#tokens small:has-text('Yours')", "settings")
+    check(tab, "#tokens small:has-text('Yours')")
     tab.press("Change")
     tab.fill_in("Save", {"E-mail address": "zoe@example.com"})
     assert TOKEN not in tab.call("content")
@@ -143,14 +137,14 @@ def work_through_a_restart(tab, server, plan):
     tab.wait_for("[aria-label='Remove plan.txt']")
     tab.type("Message", "RUN<<" + WORK.replace("\n", "; ") + ">>")
     tab.press("Send")
-    check(tab, "#question", "question")
+    check(tab, "#question")
     server.kill()
     tab.wait_for("#problem:has-text('cannot be reached')")
     server.start()
     tab.wait_until_gone("#problem:not(:empty)")
     tab.press("Allow")
     tab.wait_for_end()
-    assert "You have used 83% of the day's budget" in check(tab, "#warning", "answer")
+    assert "You have used 83% of the day's budget" in check(tab, "#warning")
     author = "Zoe Day <zoe@example.com>"
     assert tab.texts(".output") == [author] and len(tab.texts(".prompt, .tool, .text")) == 3
     (notice,) = tab.texts(".notice, .error")
@@ -164,7 +158,7 @@ def tidy_files(tab, plan):
     tab.press("p-site", "#places")
     tab.wait_for("#items :text('log')")
     tab.choose_files("Upload", plan)
-    check(tab, "[aria-label='Delete plan (2).txt']", "files")
+    check(tab, "[aria-label='Delete plan (2).txt']")
     tab.press("Delete plan.txt")
     tab.fill_in("Delete")
     assert tab.texts("#items li > :first-child") == ["log", "plan (2).txt"]
@@ -185,11 +179,11 @@ def test_a_day(broker, service, server, alice, open_in, tmp_path):
     tidy_files(tab, plan)
 
     admin.press("Team")
-    assert check(admin, "#refused li > span", "team") == "Zoe Day other.test"
+    assert check(admin, "#refused li > span") == "Zoe Day other.test"
     admin.press("Zoe Day", "#members")
     admin.press("Give back")
     admin.fill_in("Give back", {"How much, in dollars": "0.25"})
-    check(admin, ".budget:has-text('$0.05 of $0.36')", "member")
+    check(admin, ".budget:has-text('$0.05 of $0.36')")
     tab.press("New conversation")
     tab.wait_until_gone("#warning")
     tab.send(f"STALL<<as it comes, for {account}>>")
@@ -216,7 +210,7 @@ def test_a_slow_upload_shows_its_progress_and_can_be_cancelled(open_tab, alice, 
     tab.run(throttle, 125_000, -1)
     tab.choose_files("Attach files", big)
     tab.wait_until(under_way)
-    assert check(tab, "#transfers small", "upload").endswith("of 100 MB")
+    assert check(tab, "#transfers small").endswith("of 100 MB")
     tab.press("Cancel big")
     world.eventually(lambda: not world.processes("alice"), "the upload's end")
     assert world.sh("ls -A ~alice/uploads") == "" and tab.texts("#problem, #transfers") == [""]

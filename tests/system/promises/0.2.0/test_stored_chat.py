@@ -37,9 +37,9 @@ def signed_in(then, account):
 @EACH_PERSON
 def test_a_link_leads_to_the_same_conversations(then, account):
     client, stored = signed_in(then, account), then["people"][account]
+    entries = {each: client.follow(each) for each in client.conversations()}
     listed = next(client.frames())["conversations"]
     assert cut_to(listed, stored["list"]) == stored["list"]
-    entries = {each["id"]: client.follow(each["id"]) for each in listed}
     assert cut_to(entries, stored["entries"]) == stored["entries"]
 
 
