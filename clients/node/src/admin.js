@@ -150,7 +150,8 @@ export const members = {
   async setGitIdentity(member, { name, email }) {
     for (const text of [name, email]) {
       if (typeof text !== "string" || !GIT_IDENTITY.test(text)) {
-        throw new UsherError("usage", "git cannot use that name or e-mail; give one line, no < or >");
+        const message = "git cannot use that name or e-mail; give one line without <>";
+        throw new UsherError("usage", message);
       }
     }
     const author = { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email };

@@ -63,7 +63,9 @@ async def set_git_identity(member: str, *, name: str, email: str) -> str:
     """Says who makes the member's commits, in the part "git" of their secrets."""
     for text in (name, email):
         if not isinstance(text, str) or not _GIT_IDENTITY.fullmatch(text):
-            raise UsherError("usage", "git cannot use that name or e-mail; give one line, no < or >")
+            raise UsherError(
+                "usage", "git cannot use that name or e-mail; give one line without <>"
+            )
     author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email}
     committer = {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
     return await set_secrets(member, {**author, **committer}, part="git")

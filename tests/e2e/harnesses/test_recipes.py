@@ -173,4 +173,6 @@ def test_two_new_members_edit_and_commit_in_a_project_with_the_shared_key(projec
     assert Path("/srv/projects/p-site/pages/index").read_text() == "m-alice\nm-bob\n"
     in_worktree = ["sh", "-c", f"{script[2].strip()} --worktree fix"]
     said = world.run(in_worktree, input="RUN<<pwd; git log --format=%an>>", env=env)
-    assert said.stdout == f"RESULT: /srv/projects/p-site/.claude/worktrees/fix\n{authors}", said.stderr
+    assert (
+        said.stdout == f"RESULT: /srv/projects/p-site/.claude/worktrees/fix\n{authors}"
+    ), said.stderr

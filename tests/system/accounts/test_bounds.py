@@ -454,7 +454,7 @@ def test_a_caller_who_reads_no_answer_holds_nobody_up(command):
 def test_a_step_of_an_erase_or_a_repair_does_nothing_out_of_turn():
     def asked(member, command, project=""):
         before = enrolled.everything()
-        process, reports, ours = call_root(member, "--", command, project)
+        process, reports, ours = call_root("--", command, project, member=member)
         with reports, ours:
             said = reports.read()
         process.wait()

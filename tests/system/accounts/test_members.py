@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import re
 import subprocess
 from pathlib import Path
 

@@ -98,8 +98,8 @@ def test_repair_reaches_the_files_of_the_revoked_and_the_suspended_at_any_depth(
 
 
 def test_repair_leaves_and_names_what_is_not_the_projects_to_share():
-    script = f"""{PRIVATE}; ln notes {SITE}/linked; ln -s ~/tree {SITE}/link; mkfifo -m 600 {SITE}/fifo
-        cp /bin/true {SITE}/setuid; chmod 4700 {SITE}/setuid"""
+    script = f"""{PRIVATE}; ln notes {SITE}/linked; ln -s ~/tree {SITE}/link
+        mkfifo -m 600 {SITE}/fifo; cp /bin/true {SITE}/setuid; chmod 4700 {SITE}/setuid"""
     as_member("alice", script)
     write(f"{SITE}/roots", "a", 0o600)
     write(f"{SITE}/strangers/page", "a", 0o600, "stranger")
@@ -162,7 +162,8 @@ def test_only_the_rule_that_made_it_repairs_or_erases():
 def test_erase_deletes_all_members_files_and_nothing_outside():
     nest()
     script = f"""{PRIVATE}; ln notes {SITE}/linked; ln -s ~/tree {SITE}/link; cd {SITE}
-        mkdir -p shut/in "$(printf 'deep/%.0s' $(seq 300))"; touch shut/in/a; chmod 0 shut/in shut"""
+        mkdir -p shut/in "$(printf 'deep/%.0s' $(seq 300))"; touch shut/in/a
+        chmod 0 shut/in shut"""
     as_member("alice", script)
     home = modes("/home/alice")
     assert refused("project erase p-site") == "project-in-use"

@@ -8,7 +8,6 @@ from subprocess import PIPE
 
 import pytest
 
-import checked
 import enrolled
 import world
 from enrolled import POLICY, as_member, ask, entry, must, refused

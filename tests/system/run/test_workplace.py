@@ -75,8 +75,8 @@ def test_a_confined_run_commits_from_any_part_of_a_repository(cwd):
         "echo gitdir: ~/site/.git >.git",
         "echo gitdir: ~/site/.git/worktrees/tree >.git",
         "ln -s ~/site/.git .git",
-        "mkdir -p worktrees/x; echo gitdir: worktrees/x >.git; echo ~/work/.git >worktrees/x/gitdir;"
-        "echo ~/site/.git >worktrees/x/commondir",
+        "mkdir -p worktrees/x; echo gitdir: worktrees/x >.git;"
+        "echo ~/work/.git >worktrees/x/gitdir; echo ~/site/.git >worktrees/x/commondir",
         "git init -q ~",
     ],
 )
