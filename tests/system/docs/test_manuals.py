@@ -68,7 +68,8 @@ def test_help_has_an_example(command):
         ("usher-files.1", "src/usher/files/*.c", 11),
         ("usher-files.1", "src/usher/operation.h", 6),
         ("usher-connect.1", "src/usher/operation.h", 6),
-        ("usher-admin.8", "src/admin/**/*.c", 8),
+        ("usher-admin.8", "src/admin/[!a]*/*.c", 8),
+        ("usher-accounts.8", "src/admin/accounts/*.c", 4),
         ("usher-enter.1", "src/enter/*.c", 7),
     ],
 )
