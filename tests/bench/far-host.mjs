@@ -4,7 +4,6 @@
 //
 // GET /bytes/N has N MiB, a PUT is read and dropped, and any other path is a file in FOLDER.
 import fs from "node:fs";
-import http from "node:http";
 import https from "node:https";
 import { Readable } from "node:stream";
 
@@ -12,8 +11,8 @@ const [address, certificate, key, folder] = process.argv.slice(2);
 const MIB = Buffer.alloc(1 << 20, "usher");
 
 /**
- * @param {http.IncomingMessage} request
- * @param {http.ServerResponse} response
+ * @param {import("node:http").IncomingMessage} request
+ * @param {import("node:http").ServerResponse} response
  */
 function answer(request, response) {
   const count = parseInt(request.url?.split("/bytes/")[1] ?? "");
