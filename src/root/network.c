@@ -34,7 +34,7 @@ static enum entry make(void) {
 
 // Whoever owns a network can add devices to it, and read all that passes.
 static bool is_owned_by_our_root(void) {
-    struct stat owner, ours;
+    struct stat owner = {.st_ino = 0}, ours = {.st_ino = 1}; // unlike, until the kernel says more
     AUTO_CLOSE int network = open("/proc/self/ns/net", O_RDONLY);
     if (network < 0)
         return false;
