@@ -226,8 +226,9 @@ def deploy(server, release):
     )
 
 
-def test_detached_runs_live_through_twenty_deploys_and_an_upgrade_of_usher(server, backend):
+def test_detached_runs_live_through_deploys_and_an_upgrade_of_usher(server, backend, request):
     """One of the two has a cgroup, and the other is in the backend's."""
+    deploys = 20 if request.config.getoption("--full") else 4
     config = "/etc/usher/policy.d/20-limits.conf"
     server.sh("mkdir ~/lines; cd ~/lines; touch plain limited reading", user="chat")
     server.sh(f"mv {config} /run/limits.conf")
@@ -242,15 +243,15 @@ def test_detached_runs_live_through_twenty_deploys_and_an_upgrade_of_usher(serve
     backend.restart_with(*reader)
     try:
         assert left_of(server, "bob") == []
-        for release in range(1, 21):
+        for release in range(1, deploys + 1):
             deploy(server, release)
-            if release == 10:
+            if release == deploys // 2:
                 server.sh(guest.INSTALL)
         server.sh("touch ~alice/enough")
         for name in ("plain", "limited"):
             end = server.eventually(f"grep exited ~chat/lines/{name}.events")
             lines = server.eventually(f"cd ~chat/lines; grep -q last {name} && cat {name}").split()
-            assert lines == [*map(str, range(1, len(lines))), "last"] and len(lines) > 20
+            assert lines == [*map(str, range(1, len(lines))), "last"] and len(lines) > deploys
             assert json.loads(end)["status"] == 7
         server.sh("usher stop --all", user="chat")
         server.eventually("! pgrep -U chat usher")
