@@ -15,7 +15,7 @@ BASE = "dc=corp,dc=example"
 PEOPLE = {
     "first.last": (20001, "/home/CORP/first.last"),
     "a@corp.example": (1_500_000_002, "/home/corp.example/a@corp.example"),
-    "Upper Case": (20003, "/home/it's a home/"),
+    "Upper Case": (20003, "/home/it's a home"),
     "1234": (20004, "/home/1234"),
 }
 SLAPD = f"""\
@@ -117,6 +117,13 @@ def test_names_and_homes_as_sites_have_them_with_no_home_yet(name):
     assert result.stdout == f"{name}|{home}|{uid}|30000 30001|{uid}\nv1 v1\n", result.stderr
     assert (os.stat(home).st_uid, os.stat(home).st_mode & 0o777) == (uid, 0o700)
     assert world.run(shell("tool", member=name)).stdout == "v1 v1\n"
+
+
+def test_a_home_that_ends_in_a_slash():
+    """It exists already, since Debian 13's pam_mkhomedir would leave such a home root's."""
+    with altered("sed -i s,/home/alice:,/home/alice/:, /etc/passwd"):
+        result = usher("run", "-u", "alice", "tool", "echo $HOME")
+    assert result.stdout == "/home/alice/\nv1 v1\n", result.stderr
 
 
 @pytest.mark.parametrize("who", [["--all"], ["-u", "%ai"], ["-u", "%domain users"]])
