@@ -193,6 +193,7 @@ def test_a_home_that_root_cannot_enter():
         assert stored.launched("first.last") == "v1" and stored.faults("first.last") == []
         assert os.path.islink("/srv/export/.local/share/usher/tool")
     finally:
+        sh(f"umount --lazy --no-canonicalize {home}")  # bindfs can end and leave it mounted
         fuse.terminate()
         fuse.wait()
 
