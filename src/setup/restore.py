@@ -218,6 +218,7 @@ def restore(path: Path) -> int:
                 put_brokers_part_back(archive, saved.brokers_part)
             put_files_back(saved)
     start_up()
-    MARK.unlink()
     print(f"restored {backup.describe(saved.people)}\n\nusher check:")
-    return host.check()
+    status = host.check()
+    MARK.unlink()
+    return status

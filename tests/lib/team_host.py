@@ -125,7 +125,7 @@ def kill_points(words, every, **options):
     ]
     if every:
         return points + in_tools
-    return points[:: len(points) // 3] + in_tools[1::2]
+    return points[:: len(points) // 3] + points[-1:] + in_tools[1::2]
 
 
 def kill(point, words, **options):
