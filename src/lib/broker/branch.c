@@ -28,9 +28,10 @@ bool branch_is_pattern(const char *pattern) {
 
 // No branch can have a "*", "?", "[" or backslash, so a name with one is made to fit none.
 static char *put_name(char *out, const char *member) {
-    for (; *member; member++)
-        *out++ = strchr("*?[\\", *member) ? ' ' : *member;
-    return out;
+    char *end = stpcpy(out, member);
+    while ((out = strpbrk(out, "*?[\\")))
+        *out = ' ';
+    return end;
 }
 
 char *branch_pattern_for(const char *pattern, const char *member) {
