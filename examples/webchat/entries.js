@@ -117,7 +117,10 @@ export function keepingOutput(call, command) {
 
 /**
  * The start of a long output, with the end of the member's file that has the whole.
- * @type {(member: string, start: string, path: string) => Promise<{text: string, whole?: FileLink}>}
+ * @param {string} member
+ * @param {string} start
+ * @param {string} path
+ * @returns {Promise<{text: string, whole?: FileLink}>}
  */
 async function withItsEnd(member, start, path) {
   const theirs = files(member, { timeout: "20s" });

@@ -18,7 +18,7 @@ const SELECT = "SELECT account, name, email, admin, suspended FROM people";
 /** @param {string} name */
 const tidy = (name) => name.normalize().replace(/\s+/g, " ").trim();
 
-/** @param {string} name  Without all that does not show: case, encoding and invisible characters. */
+/** @param {string} name  Without its case, its encoding and its invisible characters. */
 const look = (name) => tidy(name.normalize("NFKC").replace(/\p{DI}/gu, "")).toLowerCase();
 
 export const Name = z

@@ -95,4 +95,5 @@ const server = app.listen(Number(port), "127.0.0.1", (error) => {
   const address = /** @type {import("node:net").AddressInfo} */ (server.address());
   console.log(`listening on http://127.0.0.1:${address.port}`);
 });
-server.requestTimeout = MOST_TRANSFER_HOURS * 3_600_000; // Node's own would cut an upload at 5 minutes
+// Node's own limit would cut an upload after five minutes.
+server.requestTimeout = MOST_TRANSFER_HOURS * 3_600_000;

@@ -16,7 +16,10 @@ import { claudeOptions, runs } from "usher-client";
  * @property {(query: Sdk.Query) => void} onQuery  For `interrupt`.
  */
 
-/** @type {(request: Request, how: {detach: true} | {attach: true}) => AsyncGenerator<Sdk.SDKMessage>} */
+/** @typedef {{detach: true}} Start */
+/** @typedef {{attach: true}} Join */
+
+/** @type {(request: Request, how: Start | Join) => AsyncGenerator<Sdk.SDKMessage>} */
 async function* converse({ member, id, prompt, options, runOptions, onQuery }, how) {
   let endInput = () => {};
   const answered = new Promise((resolve) => (endInput = () => resolve(undefined)));
