@@ -118,6 +118,17 @@ def test_the_readmes_commands_lead_to_a_brokered_turn_under_listed(server, readm
     assert json.loads(plan)["network"] == "listed"
 
 
+def test_a_dev_server_is_reached_and_a_refusal_outlasts_a_restart(server, readme):
+    serve = """curl -s http://stranger.test/; cd; echo hers >page
+        python3 -m http.server --bind 127.0.0.1 3000 >/dev/null 2>&1 &"""
+    server.sh(shlex.join(world.shell(serve, "--keep-background", member="m-alice")), user="chat")
+    ask = "printf 'GET /page HTTP/1.0\\r\\n\\r\\n' | usher connect -u m-alice 3000 | grep -x hers"
+    server.eventually(f"runuser -u chat -- sh -c {shlex.quote(ask)}")
+    server.sh("usher stop --all; systemctl restart usher-broker")
+    (row,) = json.loads(server.sh("usher traffic --refused --json", user="chat"))["traffic"]
+    assert (row["member"], row["host"]) == ("m-alice", "stranger.test")
+
+
 def test_a_second_setup_changes_nothing(server, readme):
     started = "systemctl show -P InvocationID usher-broker usher-runs"
     before = server.sh(f"{CONFIG}; {started}")
