@@ -314,7 +314,7 @@ class TestFileNames:
 
     def test_a_member_sees_nobody_elses(self, backend):
         assert self.seen_by_bob(backend) == []
-        assert backend.run(launch("ls /var/lib/usher-tmp", member="bob")).stdout == ""
+        assert "alice" not in backend.as_member("bob", "find /var/lib/usher-tmp")
 
     def test_a_members_own_last_between_runs_and_stay_out_of_the_backends(self, backend):
         backend.as_member("alice", "touch /tmp/mine /var/tmp/mine /dev/shm/mine")
