@@ -15,6 +15,15 @@ char *secret_files_part(const char *member, const char *part) {
     return text_format(PATH_SECRETS "/%s.d/%s.env", member, part);
 }
 
+// The files' own order would put git-work.env before git.env.
+static int by_part(const void *left, const void *right) {
+    const char *one = *(char *const *)left;
+    const char *other = *(char *const *)right;
+    AUTO_FREE char *one_part = allocated(strndup(one, strlen(one) - strlen(".env")));
+    AUTO_FREE char *other_part = allocated(strndup(other, strlen(other) - strlen(".env")));
+    return strcmp(one_part, other_part);
+}
+
 bool secret_files_list(const char *member, struct list *files, struct error *error) {
     AUTO_FREE char *first = secret_files_part(member, SECRETS_DEFAULT_PART);
     AUTO_FREE char *folder = secret_files_folder(member);
@@ -23,5 +32,10 @@ bool secret_files_list(const char *member, struct list *files, struct error *err
         return false;
     if (exists)
         list_add(files, first);
-    return trust_list(folder, "*.env", files, error);
+    size_t start = files->count;
+    if (!trust_list(folder, "*.env", files, error))
+        return false;
+    if (files->count > start)
+        qsort(files->items + start, files->count - start, sizeof *files->items, by_part);
+    return true;
 }

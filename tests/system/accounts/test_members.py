@@ -173,6 +173,12 @@ def test_a_part_changes_alone_and_the_later_name_wins():
     assert os.listdir(ETC / "secrets") == []
 
 
+def test_a_part_comes_before_those_whose_names_start_with_its_own():
+    for part in ("git-work", "git"):
+        must(f"member secrets bob --part {part}", input=f"TOKEN={part}")
+    assert as_member("bob", "echo $TOKEN") == "git-work\n"
+
+
 def test_input_with_no_variable_or_a_bad_part_changes_nothing():
     must("member secrets bob", input="KEY=old\n")
     for text in ("", "\n", "\ufeff\r\n", "# only a comment\n"):
