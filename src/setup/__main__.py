@@ -49,7 +49,7 @@ anything here is in the way, it names that and changes nothing.
   -h, --help  show this
 
 Example:
-  sudo usher restore usher.tar.gz
+  sudo usher restore /var/backups/usher.tar.gz
 """,
 }
 

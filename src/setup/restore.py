@@ -1,7 +1,8 @@
 """`usher restore`. It reads and judges the whole backup before it changes anything.
 
-The policy comes last, so nobody can launch before the suspensions and the ledger are back. While
-it works, a mark in the roster lets a restore that was killed be repeated.
+The policy's main file goes first and comes back last. usher refuses everything without it, so
+nobody can launch before the suspensions, the ledger and all limits are back. Meanwhile, a mark in
+the roster lets a restore that was killed be repeated.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import socket
 import tarfile
 import tempfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -28,6 +30,7 @@ import restore_people
 import services
 
 MARK = host.ROSTER / "restoring"  # a line for the backup's digest, and one for each group to fill
+MAIN_POLICY = host.CONFIG / "policy.conf"
 OLD_PAM_FILE = host.CONFIG / "pam.from-backup"
 PLACES = {"roster": host.ROSTER, "config": host.CONFIG}
 NOBODY = 65534
@@ -111,6 +114,18 @@ def would_be_lost(path: Path, content: bytes) -> bool:
     return path.name != "policy.conf" or bool(config.sections(config.read([path])))
 
 
+def repeated_sections(saved: Backup, stem: str) -> Iterator[str]:
+    """In the files that would stay beside the backup's. One repeat breaks the whole config."""
+    restored = set()
+    for path, (_, content) in saved.entries.items():
+        if path == host.CONFIG / f"{stem}.conf" or path.match(f"{stem}.d/[!.]*.conf"):
+            restored |= config.sections(content.decode("utf-8-sig", "replace"))
+    for path in config.files_of(stem):
+        if path not in saved.entries:
+            for name in sorted(restored & config.sections(config.read([path]))):
+                yield f"{path} has [{name}], as the backup does"
+
+
 def broker_is_running() -> bool:
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as probe:
         probe.setblocking(False)
@@ -129,6 +144,8 @@ def check_host(saved: Backup) -> None:
     for path, (_, content) in saved.entries.items():
         if would_be_lost(path, content):
             clashes.append(f"{path} differs from the backup's")
+    for stem in ("policy", "broker"):
+        clashes += repeated_sections(saved, stem)
     if clashes:
         raise host.Refusal(f"{', and '.join(clashes)}; remove or change that, and repeat")
     if saved.brokers_part:
@@ -152,18 +169,8 @@ def put_back(path: Path, entry: tarfile.TarInfo, content: bytes) -> None:
         host.write_file(path, content, entry.mode & 0o777, uid, gid)
 
 
-def is_policy(path: Path) -> bool:
-    return path.is_relative_to(host.CONFIG / "policy.d") or path == host.CONFIG / "policy.conf"
-
-
 def put_files_back(saved: Backup) -> None:
-    """A policy that has only some of its files might allow a launch without its limits."""
-    for path in saved.entries:
-        if not is_policy(path):
-            put_back(path, *saved.entries[path])
-    main_file = host.CONFIG / "policy.conf"
-    main_file.unlink(missing_ok=True)  # usher refuses everything without it
-    for path in sorted(filter(is_policy, saved.entries), key=lambda each: each == main_file):
+    for path in sorted(saved.entries, key=lambda each: each == MAIN_POLICY):
         put_back(path, *saved.entries[path])
     if host.PAM_FILE.read_bytes() != saved.pam:
         host.write_file(OLD_PAM_FILE, saved.pam, 0o644)
@@ -199,6 +206,12 @@ def start_up() -> None:
 
 
 def restore(path: Path) -> int:
+    # Whoever can change a backup chooses the next policy, and who is in which group.
+    if not host.is_trusted(path.absolute()):
+        raise host.Refusal(
+            f"others than root can change {path} or a folder above it; "
+            "if you trust it, copy it to /root, and restore that"
+        )
     with path.open("rb") as file:
         try:
             digest = digest_of(file)
@@ -213,6 +226,7 @@ def restore(path: Path) -> int:
                 groups = filter(restore_people.may_fill, saved.people.groups)
                 lines = [saved.digest, *(group.name for group in groups)]
                 host.write_file(MARK, "\n".join(lines).encode(), 0o600)
+            MAIN_POLICY.unlink(missing_ok=True)
             restore_people.make(saved.people, to_fill=MARK.read_text().splitlines()[1:])
             if saved.brokers_part:
                 put_brokers_part_back(archive, saved.brokers_part)

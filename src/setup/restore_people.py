@@ -37,9 +37,20 @@ def group_clashes(group: Group) -> Iterator[str]:
         yield f"there is another group {group.name} here"
 
 
+def missing_groups(people: People) -> Iterator[str]:
+    """A backup has only local groups, and useradd would fail on any other that is not here."""
+    saved = {group.name for group in people.groups}
+    for account in people.accounts:
+        if not account.is_local or host.find_account(account.name) or account.group in saved:
+            continue
+        if not host.find_group(int(account.group) if account.group.isdecimal() else account.group):
+            yield f"{account.name}'s group {account.group} is missing here"
+
+
 def clashes(people: People) -> list[str]:
     """Files, keys, suspensions and spending go by ids, so none may pass to somebody else."""
     found = [clash for account in people.accounts for clash in account_clashes(account)]
+    found += missing_groups(people)
     backends = [each for each in people.accounts if not each.is_member]
     not_needed = {each.group for each in backends if host.find_account(each.name)}
     for group in people.groups:

@@ -137,6 +137,49 @@ def test_a_killed_restore_is_finished_by_the_next(request):
         assert enrolled.complaints() == "", point
 
 
+def test_a_host_that_was_set_up_allows_no_launch_while_it_is_half_restored():
+    small_team()
+    back_up()
+    wipe()
+    team_host.set_up()
+    before_suspensions = ["-P", f"{ROSTER}/.suspended.part", "-e", "inject=rename:signal=KILL"]
+    team_host.kill(before_suspensions, ["restore", str(FILE)])
+    assert enrolled.entry("passwd", "m-ann")
+    assert_refused(world.run(world.shell("true", member="m-ann")), "policy.conf")
+
+
+def test_a_backup_that_others_could_have_changed_is_refused():
+    back_up()
+    wipe()
+    before = state()
+    for script in [
+        f"install -m 600 -o owner {FILE} backup",
+        f"install -m 660 -g owner {FILE} backup",
+        f"cp {FILE} backup; chown owner .",
+        f"ln -s {FILE} backup; chmod 1777 .",
+        f"install -o owner {FILE} theirs; ln -s theirs backup",
+    ]:
+        sh(f"rm -rf /mnt/moved; mkdir /mnt/moved; cd /mnt/moved; {script}")
+        done = as_root("restore", "backup", cwd="/mnt/moved")
+        assert_refused(done, "others than root can change")
+        assert state() == before, script
+    assert "restored" in as_root("restore", FILE.name, cwd=FILE.parent).stdout
+
+
+def test_a_first_group_that_the_backup_cannot_make_is_named_beforehand():
+    sh("useradd chat; groupadd --gid 4242 team; useradd --gid team dora")
+    sh("sed -i /^team:/d /etc/group /etc/gshadow")
+    write(team_host.POLICY, "[allow a]\ncallers = chat\nmembers = dora\nharnesses = *\n")
+    back_up()
+    wipe()
+    before = state()
+    assert_refused(as_root("restore", FILE), "dora's group 4242 is missing")
+    assert state() == before
+    sh("groupadd --gid 4242 team")
+    restore()
+    assert sh("id -gn dora") == "team\n"
+
+
 def test_what_is_in_the_way_is_named_and_nothing_changes():
     small_team()
     uid = sh("id -u chat").strip()
@@ -152,6 +195,8 @@ def test_what_is_in_the_way_is_named_and_nothing_changes():
         (f"useradd --uid {uid} stranger", "add chat yourself"),
         (f"install -D /etc/hosts {ETC}/keys/anthropic", "keys/anthropic differs"),
         (f"echo '[allow mine]' >>{ETC}/policy.conf", "policy.conf differs"),
+        (f"echo '[allow chat]' >{ETC}/policy.d/a.conf", "a.conf has [allow chat]"),
+        (f"echo '[service npm]' >{ETC}/broker.conf", "broker.conf has [service npm]"),
     ]:
         wipe()
         sh(script)
