@@ -4,7 +4,7 @@
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/../common.sh"
 prefix=$top/tests/.cache/npm
-commands=$(grep '^npm install ' "$top/docs/harnesses.md")
+commands=$(grep '^npm install ' "$top/docs/install.md")
 [ "$commands" != "$(cat "$prefix/fetched" 2>/dev/null)" ] || exit 0
 
 echo "Fetching the harnesses from npm"

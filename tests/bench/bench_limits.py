@@ -61,13 +61,12 @@ def inside():
 
 def outside():
     import guest
-    import recipes
     import served
 
     with guest.Guest() as server:
         server.sh(guest.INSTALL)
         served.add_accounts(server)
-        server.sh(recipes.recipe("limits", guest.TOP / "docs/operating.md"))
+        server.sh(served.LIMIT_MEMBERS)
         server.sh("usher install true /bin/true")
         script = f"python3 -B {guest.CHECKOUT}/tests/bench/bench_limits.py inside"
         sys.exit(server.stream(script, guest.show, seconds=3600))

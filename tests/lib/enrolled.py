@@ -42,6 +42,8 @@ enroll_uids = 21000-21999
 project_prefix = p-
 project_root = /srv/projects
 """
+# What docs/members.md starts from: the rule of `usher setup`, on a host with no broker.
+GUIDES_RULE = CHAT.replace("harnesses = *", "harnesses = claude shell command")
 POLICY = "never = %sudo\n" + CHAT + OTHER
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import world
 
 GUIDE = world.SOURCE / "docs/backends.md"
-SUDO = world.SOURCE / "docs/from-sudo.md"
-WORKERS = world.SOURCE / "docs/workers.md"
+INSTALL = world.SOURCE / "docs/install.md"
+MODELS = world.SOURCE / "docs/models.md"
 README = world.SOURCE / "README.md"
 NPM = world.SOURCE / "tests/.cache/npm"  # the prefix of scripts/setup's `npm install -g`
 APP = Path("/srv/app")
@@ -71,10 +71,11 @@ def fresh_host():
 
 
 def set_up():
-    """Follows "Set up" on a fresh host, and adds bob in the same way as alice."""
+    """Follows "By hand" on a fresh host, and adds bob in the same way as alice."""
     fresh_host()
-    world.sh(recipe("set-up"))
-    (useradd,) = re.findall(r"useradd .* alice$", recipe("set-up").replace("\\\n", ""), re.M)
+    steps = recipe("set-up", INSTALL)
+    world.sh(steps)
+    (useradd,) = re.findall(r"useradd .* alice$", steps.replace("\\\n", ""), re.M)
     world.sh(useradd.replace("alice", "bob"))
 
 

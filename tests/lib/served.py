@@ -16,12 +16,26 @@ while read -r job <&3; do
     { bash -e $job >$job.out 2>$job.err 3<&-; echo $? >$job.status; } &
 done
 """
+# The limits of `usher setup`, for the accounts that are made by hand here.
+LIMIT_MEMBERS = """\
+systemctl enable --now usher-runs
+cat >/etc/usher/policy.d/20-limits.conf <<'END'
+cgroup = /usher.slice/usher-runs.service
+
+[protect everyone]
+members = %chat-members
+memory = 4G
+cpu = 200%
+tasks = 2000
+END
+usher check
+"""
 
 
-def follow(server, *steps):
+def follow(server, *steps, page=GUIDE):
     """Runs the guide's blocks, as they are printed."""
     for step in steps:
-        server.sh(recipes.recipe(step, GUIDE))
+        server.sh(recipes.recipe(step, page))
 
 
 def add_accounts(server):
@@ -47,7 +61,7 @@ class Backend:
         self.jobs = (f"/srv/chat/jobs/{number}" for number in itertools.count())
         server.write("/opt/backend/server", PROGRAM, 0o755)
         server.sh("mkdir ~/jobs; mkfifo ~/jobs/queue", user="chat")
-        follow(server, "unit", "start")
+        follow(server, "unit", "start", page=recipes.GUIDE)
 
     def restart_with(self, *settings):
         """The settings are in addition to the unit's own, until the next call."""

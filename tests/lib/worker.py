@@ -6,7 +6,6 @@ from pathlib import Path
 
 import recipes
 import world
-from recipes import WORKERS
 
 ADDRESS = "10.77.0.2"
 THERE = ["ip", "netns", "exec", "worker"]
@@ -40,13 +39,13 @@ def connect():
 
 def follow_recipe():
     host_key = Path("/etc/ssh/ssh_host_ed25519_key.pub").read_text()
-    result = world.run(["sh", "-ec", recipes.recipe("worker-key", WORKERS)])
+    result = world.run(["sh", "-ec", recipes.recipe("worker-key")])
     assert result.returncode == 0, result.stderr
     world.write("/srv/chat/.ssh/known_hosts", f"{ADDRESS} {host_key}", owner="chat")
     world.write("/etc/ssh/usher-worker.keys", Path("/srv/chat/.ssh/usher-worker.pub").read_text())
-    recipes.save("usher-on", "/usr/local/bin/usher-on", 0o755, WORKERS)
-    recipes.save("usher-worker", "/usr/local/libexec/usher-worker", 0o755, WORKERS)
-    recipes.save("sshd-config", "/etc/ssh/sshd_config.d/usher-worker.conf", page=WORKERS)
+    recipes.save("usher-on", "/usr/local/bin/usher-on", 0o755)
+    recipes.save("usher-worker", "/usr/local/libexec/usher-worker", 0o755)
+    recipes.save("sshd-config", "/etc/ssh/sshd_config.d/usher-worker.conf")
 
 
 def start_sshd():

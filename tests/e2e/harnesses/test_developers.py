@@ -27,7 +27,7 @@ git push origin HEAD:main 2>&1 | grep -o 'may push only'; cat library/README"""
 
 
 def step(name):
-    return recipes.recipe(name, GUIDE)
+    return recipes.recipe(name, GUIDE).replace("m-alice", "alice")
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The real CLIs on the hosts and homes of docs/environment.md, with its recipes as printed."""
+"""The real CLIs on odd hosts and homes, and the printed recipes for PATH and proxies."""
 
 import types
 from pathlib import Path
@@ -11,9 +11,11 @@ import proxy
 import recipes
 import world
 from homes import HOME
+from recipes import recipe
 from world import sh, shell, usher, write
 
-GUIDE = world.SOURCE / "docs/environment.md"
+DEVELOPERS = world.SOURCE / "docs/developers.md"
+NETWORK = world.SOURCE / "docs/network.md"
 MADE = HOME / "project/made"
 PROXIED = types.SimpleNamespace(url=f"https://{proxy.HOST}")
 NODE_BIN = HOME / ".nvm/versions/node/v22.0.0/bin"
@@ -25,10 +27,6 @@ def with_harness(*names):
         return pytest.mark.parametrize("harness", names, indirect=True)(test)
 
     return mark
-
-
-def recipe(name):
-    return recipes.recipe(name, GUIDE)
 
 
 def finish(run):
@@ -77,7 +75,7 @@ def test_claude_works_on_a_read_only_home(mock):
 
 @with_harness("claude")
 def test_looking_at_the_environment():
-    result = world.run(["sh", "-ec", recipe("look")], env={"DATABASE_URL": "x"})
+    result = world.run(["sh", "-ec", recipe("look")], env={"DATABASE_URL": "x", "member": "alice"})
     assert "dropped  DATABASE_URL" in result.stdout and f"TMPDIR={homes.TMP}\n" in result.stdout
 
 
@@ -92,8 +90,8 @@ def own_tool(clean_slate):
 
 @with_harness("claude")
 def test_tools_by_the_rules_path(own_tool, mock):
-    assert world.run(["bash", "-ic", recipe("nvm")], user="alice").returncode == 0
-    assert claude_runs("own-tool", mock, rule=recipe("path")) == "RESULT: mine\n"
+    assert world.run(["bash", "-ic", recipe("nvm", DEVELOPERS)], user="alice").returncode == 0
+    assert claude_runs("own-tool", mock, rule=recipe("path", DEVELOPERS)) == "RESULT: mine\n"
 
 
 @with_harness("claude")
@@ -102,16 +100,15 @@ def test_tools_by_the_members_shell(own_tool, mock):
         ("/usr/local/bin/with-bashrc-path", 0o755),
         ("/etc/usher/harness.d/claude-bashrc.conf", 0o644),
     ):
-        assert f"`{path}`" in GUIDE.read_text()
-        write(path, recipe(Path(path).stem), mode)
+        recipes.save(Path(path).stem, path, mode, DEVELOPERS)
     assert claude_runs("own-tool", mock, "claude-bashrc") == "RESULT: mine\n"
 
 
 @pytest.fixture(scope="module")
 def proxy_lines(accounts, mock):
     with proxy.running(mock) as address:
-        sh(recipe("trust"), cwd=proxy.FOLDER)
-        yield recipe("proxy").replace("proxy.example.com:3128", address)
+        sh(recipe("trust", NETWORK), cwd=proxy.FOLDER)
+        yield recipe("proxy", NETWORK).replace("proxy.example.com:3128", address)
 
 
 @pytest.fixture
@@ -131,4 +128,5 @@ def test_a_turn_through_the_proxy(harness, proxied_host):  # noqa: F811
 def test_the_proxy_from_the_backends_environment_serves_tools_too(proxy_lines):
     env = dict(line.split("=", 1) for line in proxy_lines.splitlines())
     fetch = f"curl -sS -o /dev/null -w '%{{http_connect}} %{{ssl_verify_result}}' {PROXIED.url}"
-    assert claude_runs(fetch, PROXIED, env=env, rule=recipe("pass-proxy")) == "RESULT: 200 0\n"
+    rule = recipe("pass-proxy", NETWORK)
+    assert claude_runs(fetch, PROXIED, env=env, rule=rule) == "RESULT: 200 0\n"

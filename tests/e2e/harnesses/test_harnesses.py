@@ -1,28 +1,28 @@
-"""The real CLIs, installed by the commands of docs/harnesses.md."""
+"""The real CLIs, installed by the commands of docs/install.md."""
 
 import base64
 import http.client
 import json
 import os
 import pwd
-import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import enrolled
+import recipes
 import world
 from world import USHER, sh, usher, write
 
-GUIDE = (world.SOURCE / "docs/harnesses.md").read_text()
 FETCHED = world.SOURCE / "tests/.cache/npm"
 NAMES = ["claude", "codex", "opencode", "gemini", "grok"]
 EACH = pytest.mark.parametrize("harness", NAMES, indirect=True)
 
 
 def commands(name):
-    return re.search(rf"\n## {name}\n\n```sh\n(.*?)```", GUIDE, re.S)[1].splitlines()
+    pairs = recipes.recipe("clis", recipes.INSTALL).split("\n\n")
+    return next(pair for pair in pairs if f"usher install {name} " in pair).splitlines()
 
 
 def package_and_version(name):

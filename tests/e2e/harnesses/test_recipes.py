@@ -1,4 +1,4 @@
-"""The recipes of docs/backends.md and from-sudo.md, run as printed with the real claude."""
+"""The recipes of docs/backends.md and for credentials, run as printed with the real claude."""
 
 import json
 import signal
@@ -50,7 +50,7 @@ def host(config, clean_slate, mock):
 
 def turn(name, prompt, member="alice", **env):
     """Runs a recipe that is one turn of a member's, as the backend."""
-    script = {**recipes.recipes(), **recipes.recipes(recipes.SUDO)}[name]
+    script = recipe(name)
     env = {"member": member, "prompt": prompt, **env}
     result = world.run(["sh", "-c", script], input=prompt, env=env)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -60,14 +60,6 @@ def turn(name, prompt, member="alice", **env):
 def add_to_rule(lines):
     with open(world.ETC / "policy.d/50-chat.conf", "a") as rule:
         rule.write(lines)
-
-
-@pytest.mark.parametrize("page", [recipes.GUIDE, recipes.SUDO, recipes.WORKERS], ids=str)
-def test_every_recipe_has_a_name_that_a_test_uses(page):
-    files = [*Path(__file__).parent.glob("*.py"), *world.SOURCE.glob("tests/lib/*.py")]
-    tests = "".join(path.read_text() for path in files)
-    assert 2 * len(recipes.recipes(page)) == page.read_text().count("```")
-    assert [name for name in recipes.recipes(page) if f'"{name}"' not in tests] == []
 
 
 def test_the_set_up_makes_members_whose_passwords_do_not_age():
@@ -117,7 +109,7 @@ def test_python_stops_the_run_when_it_is_cancelled():
 
 def test_a_session_from_before_the_move_from_sudo_can_be_resumed():
     world.sh(f"ln -sf {world.CLAUDE} /usr/local/bin/claude")
-    sudoers = recipes.save("sudoers", "/etc/sudoers.d/chat", 0o440, recipes.SUDO)
+    sudoers = recipes.save("sudoers", "/etc/sudoers.d/chat", 0o440)
     assert turn("with-sudo", WHO) == "RESULT: alice\n/\n"
     (session,) = Path("/home/alice/.claude/projects").glob("*/*.jsonl")
     sudoers.unlink()
@@ -140,10 +132,10 @@ def test_each_kind_of_credential_and_which_one_wins(mock):
     world.write("/home/alice/.claude/.credentials.json", stored, 0o600, "alice")
     assert used(ANTHROPIC_API_KEY="made-up-shared") == {"Bearer made-up-login"}
 
-    add_to_rule(recipe("shared-key"))
+    add_to_rule(recipe("shared-key", recipes.MODELS))
     assert used(ANTHROPIC_API_KEY="made-up-shared") == {"made-up-shared"}
 
-    world.sh(recipe("own-key"), env={"key": "made-up-own"})
+    world.sh(recipe("own-key", recipes.MODELS), env={"key": "made-up-own"})
     assert used(ANTHROPIC_API_KEY="made-up-shared") == {"made-up-own"}
     assert "denied" in world.run(["cat", world.ETC / "secrets/alice.env"]).stderr
 
@@ -154,8 +146,8 @@ def project(host):
     text = world.ETC.joinpath("policy.conf").read_text()
     with enrolled.host():
         world.policy(text)
-        world.sh(recipe("rule", enrolled.GUIDE))
-        add_to_rule(recipe("shared-key"))
+        world.write(world.ETC / "policy.d/50-chat.conf", enrolled.GUIDES_RULE)
+        add_to_rule(recipe("shared-key", recipes.MODELS))
         for step in ("sign-up", "project"):
             assert world.run(["sh", "-ec", recipe(step, enrolled.GUIDE)]).returncode == 0
         yield

@@ -60,7 +60,7 @@ def request(*words):
 
 def test_a_turn_completes_on_the_worker():
     result = world.run(
-        ["sh", "-c", recipes.recipe("on-worker", recipes.WORKERS)],
+        ["sh", "-c", recipes.recipe("on-worker")],
         input="RUN<<id -un; readlink /proc/self/ns/net>>",
         env={"worker": ADDRESS, "member": "alice"},
     )
@@ -76,7 +76,7 @@ def test_the_sdk_recipe_works_through_usher_on():
     for await (const message of query({{ prompt: process.argv[2], options }})) {{
       if (message.type === "result") console.log(message.result);
     }}"""
-    script = recipes.script(turn, "on-worker.mjs", page=recipes.WORKERS)
+    script = recipes.script(turn, "on-worker.mjs")
     result = world.run([*script, "RUN<<id -un; echo $CLAUDE_CODE_ENTRYPOINT>>"])
     assert result.stdout == "RESULT: alice\nsdk-ts\n", result.stderr
 

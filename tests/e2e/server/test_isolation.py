@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import pytest
 
 import guest
-import recipes
 import served
 import world
 from served import follow, launch
@@ -17,6 +16,7 @@ HOST = "192.0.2.1"
 LINK_LOCAL = ["169.254.77.1", "fe80::77%lo"]
 LOCAL = ["127.0.0.1", "::1", HOST, "::ffff:127.0.0.1"]
 ALICES, BACKENDS, DATABASE, DNS = 3000, 8080, 5432, 53
+LISTED = "[protect network]\nmembers = %chat-members\nnetwork = listed\n"
 SHARED_FOLDERS = "/tmp /var/tmp /dev/shm"
 
 # Answers "hello" over TCP and UDP, at each port, on every address. Its queue is short.
@@ -255,7 +255,7 @@ class TestPorts:
         assert connect(backend, "bob", targets(2)) == ["silence"] * 2
         assert connect(backend, "alice", targets(60)) == ["hello"] * 2
 
-    def test_as_the_guide_warns_a_udp_answer_from_another_address_gets_through(self, backend):
+    def test_as_the_rules_warn_a_udp_answer_from_another_address_gets_through(self, backend):
         assert backend.as_member("bob", f"ask-by-udp 127.0.0.2 {ALICES}") == "hello 127.0.0.1\n"
 
     def test_a_socket_of_the_kernels_reaches_only_what_every_member_can(self, server, backend):
@@ -366,7 +366,7 @@ class TestAListedNetwork:
     def listed(self, server, backend):
         server.sh("systemctl restart backend")
         server.sh(self.SET_UP)
-        server.write("/etc/usher/policy.d/network.conf", recipes.recipe("listed", served.GUIDE))
+        server.write("/etc/usher/policy.d/network.conf", LISTED)
         server.write("/etc/usher/broker.d/pages.conf", self.SERVICE)
         server.sh("systemctl start usher-broker")
         yield

@@ -30,11 +30,11 @@ def printed(name):
 
 @pytest.fixture(scope="module")
 def installed(server):
-    """The guide's steps, under the shipped unit."""
+    """The guide's limits, under the shipped unit."""
     server.sh(guest.INSTALL)
     served.add_accounts(server)
     assert server.run("systemctl is-active usher-runs").stdout == "inactive\n"
-    assert server.sh(printed("limits")).endswith("0 findings\n")
+    assert server.sh(served.LIMIT_MEMBERS).endswith("0 findings\n")
     return served.Backend(server)
 
 

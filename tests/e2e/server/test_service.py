@@ -19,7 +19,7 @@ CLAUDE = """\
 #!/bin/sh
 case $* in
 --version) echo "2.1.0 (Claude Code)" ;;
-*) echo "$(id -un) $PWD $ANTHROPIC_API_KEY $(cat)" ;;
+*) echo "$(id -un) $PWD ${DATABASE_URL:-$ANTHROPIC_API_KEY} $(cat)" ;;
 esac
 """
 ANSWER = "alice /home/alice made-up-key Say hello\n"
@@ -161,7 +161,7 @@ def systemd_version(server):
 
 
 def settings_to_leave_out(row):
-    table = served.GUIDE.read_text().split("### Settings to leave out")[1]
+    table = recipes.GUIDE.read_text().split("### Settings to leave out")[1]
     cells = re.findall(r"^\| (`.*?) \|", table, re.M)
     names = re.findall("`(.*?)`", cells[row])
     return [name if "=" in name else f"{name}={VALUES.get(name, 'yes')}" for name in names]
@@ -198,11 +198,11 @@ def guide(server, backend):
 
     def follow(*steps):
         script = "".join(recipes.recipe(step, enrolled.GUIDE) for step in steps)
-        return backend.sh(f"cd ~; key=her-key member=m-bob\n{script}")
+        return backend.sh(f"cd ~; url=her-url member=m-bob\n{script}")
 
     rule = "/etc/usher/policy.d/50-chat.conf"
     earlier = server.sh(f"cat {rule}")
-    server.sh(recipes.recipe("rule", enrolled.GUIDE))
+    server.write(rule, enrolled.GUIDES_RULE)
     yield follow
     server.write(rule, earlier)
 
@@ -210,8 +210,8 @@ def guide(server, backend):
 def test_a_members_life_from_the_unit_with_no_root_step(server, backend, guide):
     site = ["--cwd", "/srv/projects/p-site"]
     commit = "id -un >>page; git add .; git -c user.email=a@localhost commit -qm edit"
-    assert guide("sign-up", "key", "first-run").endswith(
-        "m-alice /home/m-alice her-key Say hello\n"
+    assert guide("sign-up", "secret", "first-run").endswith(
+        "m-alice /home/m-alice her-url Say hello\n"
     )
 
     guide("project")
@@ -229,7 +229,7 @@ def test_a_members_life_from_the_unit_with_no_root_step(server, backend, guide):
     guide("suspend")
     assert server.run("ps -o stat= -u m-alice -U m-alice | grep -v Z").stdout == ""
     assert "suspended" in backend.run(launch("true", member="m-alice")).stderr
-    assert guide("resume", "first-run").endswith("her-key Say hello\n")
+    assert guide("resume", "first-run").endswith("her-url Say hello\n")
 
     rows = [line.split() for line in guide("erase", "list").splitlines()]
     printed = [line.split() for line in recipes.recipe("listed", enrolled.GUIDE).splitlines()]
@@ -249,7 +249,7 @@ def test_the_chats_unit_follows_the_shipped_one():
 
 
 def test_an_upgrade_and_a_reboot_lose_nothing(server, backend):
-    served.follow(server, "firewall-copy", "firewall-on", "tmp-on")
+    served.follow(server, "firewall-copy", "firewall-on")
     server.sh("echo '# edited' >>/etc/usher/policy.conf")
     job = backend.start(launch("echo up; until [ -e go ]; do sleep 1; done; echo work | tee kept"))
     kept = "/etc/usher /etc/pam.d/usher /var/lib/usher /home/alice/.local"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import recipes
 from world import SOURCE, usher
 
 ADMIN = ["install", "rollback", "prune", "list", "provision", "verify", "check"]
@@ -128,6 +129,12 @@ def test_links_lead_somewhere(doc):
             assert anchor in [
                 re.sub(r"[^\w -]", "", head).replace(" ", "-") for head in heads
             ], link
+
+
+def test_every_recipe_for_backends_has_a_name_that_a_test_uses():
+    used = in_source(r'"([\w.-]+)"', "tests/lib/*.py", "tests/*/*/test_*.py")
+    assert 2 * len(recipes.recipes()) == recipes.GUIDE.read_text().count("```")
+    assert set(recipes.recipes()) - used == set()
 
 
 def test_the_readme_lists_every_guide():

@@ -8,7 +8,7 @@ import re
 import recipes
 import team_host
 import world
-from recipes import README
+from recipes import MODELS, README, recipe
 
 STEPS = recipes.recipes(README)
 
@@ -16,6 +16,18 @@ STEPS = recipes.recipes(README)
 def step(script, **options):
     admin = {"user": "owner", "cwd": "/home/owner"}
     return world.run(["bash", "-eo", "pipefail", "-c", script], **admin, **options)
+
+
+def follow_the_guide_to_models():
+    def as_backend(name):
+        return world.run(["sh", "-ec", recipe(name, MODELS)]).stdout
+
+    assert re.search(r"^m-alice .*\$", as_backend("usage"), re.M)
+    world.write("/root/openai.key", "made-up-second-key\n", 0o600)
+    world.sh(recipe("second-key", MODELS), cwd="/root")
+    recipes.save("second-upstream", "/etc/usher/broker.d/60-openai.conf", page=MODELS)
+    budgets = as_backend("budget")
+    assert re.search(r"m-alice .*\$50", budgets) and "openai" in budgets, budgets
 
 
 def test_the_steps_lead_to_a_members_first_turn(upstream):
@@ -34,6 +46,7 @@ def test_the_steps_lead_to_a_members_first_turn(upstream):
         team_host.point_at(upstream)
         with team_host.running_broker():
             turn = step(STEPS["first-turn"], timeout=300)
+            follow_the_guide_to_models()
 
     assert "\nRESULT: " in turn.stdout, turn.stdout + turn.stderr
     assert {each["headers"]["x-api-key"] for each in upstream.requests()} == {team_host.KEY}
