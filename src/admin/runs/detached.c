@@ -80,8 +80,31 @@ void detached_add(struct runs *runs) {
     runs_sort(runs);
 }
 
+static void mark_children(struct runs *runs, pid_t holder) {
+    AUTO_FCLOSE FILE *children = proc_open_children(holder, holder);
+    for (pid_t child; children && proc_next_pid(children, &child);)
+        for (size_t i = 0; i < runs->count; i++)
+            if (runs->rows[i].keeper == child)
+                runs->rows[i].holder = holder;
+}
+
+// Such a holder has no record yet, but the run's keeper is its child.
+static void mark_starting(struct runs *runs) {
+    AUTO_LIST struct list pids = {0};
+    file_list(AT_FDCWD, "/proc", &pids);
+    for (size_t i = 0; i < pids.count; i++) {
+        id_t pid;
+        if (!name_to_id(pids.items[i], &pid))
+            continue;
+        AUTO_CLOSE int process = proc_open((pid_t)pid);
+        if (process >= 0 && held_has_name(process))
+            mark_children(runs, (pid_t)pid);
+    }
+}
+
 void detached_drop(struct runs *runs) {
     size_t kept = 0;
+    mark_starting(runs);
     for (size_t i = 0; i < runs->count; i++)
         if (!runs->rows[i].holder)
             runs->rows[kept++] = runs->rows[i];
@@ -105,30 +128,40 @@ static int open_holder(const struct row *row) {
     return -1;
 }
 
-static bool await_holder(const struct row *row, long long deadline, struct error *error) {
+static bool await_holder(const struct row *row, long long deadline) {
     for (;;) {
         AUTO_CLOSE int process = open_holder(row);
         if (process < 0)
             return true;
         if (process_clock_ms() > deadline)
-            return error_set(error, ERROR_STALLED,
-                             "the run %s is still kept; kill its usher, the process %d", row->run,
-                             row->holder);
+            return false;
         poll(NULL, 0, PAUSE_MS);
     }
 }
 
-// A signal that fails shows as a holder that stays.
-bool detached_forget_ended(const struct runs *runs, struct error *error) {
+// Gives a row whose holder stays, or NULL. A signal that fails shows in the same way.
+static const struct row *end_holders(const struct runs *runs, int signal) {
     for (size_t i = 0; i < runs->count; i++) {
         AUTO_CLOSE int process = open_holder(&runs->rows[i]);
-        if (process >= 0 && proc_signal(process, SIGTERM))
+        if (process >= 0 && proc_signal(process, signal))
             proc_signal(process, SIGCONT);
     }
     long long deadline = process_clock_ms() + PATIENCE_MS;
     for (size_t i = 0; i < runs->count; i++)
-        if (!await_holder(&runs->rows[i], deadline, error))
-            return false;
+        if (!await_holder(&runs->rows[i], deadline))
+            return &runs->rows[i];
+    return NULL;
+}
+
+// Any account can pass for a holder, and must not be able to fail root's stop or erase by that.
+bool detached_forget_ended(const struct runs *runs, struct error *error) {
+    const struct row *left = end_holders(runs, SIGTERM);
+    if (left)
+        left = end_holders(runs, SIGKILL);
+    if (left)
+        return error_set(error, ERROR_STALLED,
+                         "the run %s is still kept; kill its usher, the process %d", left->run,
+                         left->holder);
     return true;
 }
 

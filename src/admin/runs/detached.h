@@ -7,7 +7,7 @@
 // Marks the rows that are detached, and adds one for each run that has ended.
 void detached_add(struct runs *runs);
 
-// Drops all of those rows.
+// Drops all of those rows, and those of detached runs that are still starting.
 void detached_drop(struct runs *runs);
 
 // Gives them all the state that they have after a stop.

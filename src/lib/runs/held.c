@@ -12,11 +12,13 @@
 
 static bool is_published;
 
+void held_take_name(void) {
+    prctl(PR_SET_NAME, HOLDER_NAME, 0, 0, 0);
+}
+
 bool held_publish(void) {
     AUTO_CLOSE int record = memfd_create(HOLDER_NAME, MFD_CLOEXEC);
-    if (record < 0 || dup2(record, STDIN_FILENO) != STDIN_FILENO)
-        return false;
-    is_published = prctl(PR_SET_NAME, HOLDER_NAME, 0, 0, 0) == 0;
+    is_published = record >= 0 && dup2(record, STDIN_FILENO) == STDIN_FILENO;
     return is_published;
 }
 
@@ -30,7 +32,7 @@ void held_withdraw(void) {
     prctl(PR_SET_NAME, "usher", 0, 0, 0);
 }
 
-static bool has_holders_name(int process) {
+bool held_has_name(int process) {
     AUTO_CLOSE int comm = openat(process, "comm", O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *name = comm < 0 ? NULL : file_read_fd(comm, 64, NULL);
     return name && text_is(name, HOLDER_NAME "\n");
@@ -54,7 +56,7 @@ bool held_read(int process, struct held *record, uid_t *caller) {
     struct stat status;
     if (fstat(process, &status) != 0 || (geteuid() != 0 && status.st_uid != geteuid()))
         return false;
-    if (!has_holders_name(process))
+    if (!held_has_name(process))
         return false;
     AUTO_CLOSE int file = open_record(process, status.st_uid);
     if (file < 0 || read(file, record, sizeof *record) != sizeof *record)

@@ -22,10 +22,14 @@ struct held {
     char member[256], harness[65], id[MAX_REQUEST_ID + 1];
 };
 
-// For the holder. Publishing replaces its stdin.
+// For the holder. It takes the name before its launch. Publishing replaces its stdin.
+void held_take_name(void);
 bool held_publish(void);
 void held_update(const struct held *record);
 void held_withdraw(void);
 
-// `process` is from proc_open. False unless it is a holder.
+// `process` is from proc_open. A holder whose harness has not started yet has only the name.
+bool held_has_name(int process);
+
+// False unless it is a holder.
 bool held_read(int process, struct held *record, uid_t *caller);

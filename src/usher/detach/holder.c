@@ -51,6 +51,7 @@ static bool open_feed(struct holder *holder) {
 }
 
 bool holder_open(struct holder *holder, struct error *error) {
+    held_take_name();
     holder->reader = holder->newcomer = -1;
     holder->allowance =
         allowance_begin(holder->folder.all, holder->record.member, SPOOL_MEMBER_BLOCKS);

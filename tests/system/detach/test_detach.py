@@ -210,6 +210,36 @@ def test_stop_attached_spares_every_run_that_was_started_detached():
     assert reader.finish()[1]["reason"] == "stopped"
 
 
+def test_stop_attached_spares_a_detached_run_that_is_still_starting():
+    with stuck_pam():
+        starter = world.spawn(world.shell("read x", "--detach", "--id=turn"))
+        eventually(root_phases)
+        holder = int(world.Path(f"/proc/{starter.pid}/task/{starter.pid}/children").read_text())
+        os.kill(holder, signal.SIGSTOP)
+    eventually(lambda: processes("alice") and states())
+    assert "no run matches" in usher("stop", "--all", "--attached", "--grace=0").stderr
+    os.kill(holder, signal.SIGCONT)
+    assert starter.communicate()[1] == "" and states() == {"turn": "detached"}
+
+
+def test_a_holder_that_does_not_heed_term_does_not_hold_up_a_stop():
+    detach("true")
+    await_state("ended")
+    record = world.Path(f"/proc/{holders()[0]}/fd/0").read_bytes()
+    attach()
+    stand_in = f"""import os, signal
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+os.dup2(os.memfd_create("usher-detached"), 0)
+os.write(0, {record})
+open("/proc/self/comm", "wb", 0).write(b"usher-detached")
+signal.pause()"""
+    deaf = world.spawn(["python3", "-c", stand_in], user="bob")
+    eventually(lambda: states("root") == {"turn": "ended"})
+    assert len(ask("stop", "--all", user="root")) == 1
+    deaf.communicate()
+    assert deaf.returncode == -signal.SIGKILL
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_the_run_ends_with_its_holder_and_the_next_start_sweeps(how):
     detach("echo up; setsid sleep 999 & read x")
