@@ -1,4 +1,5 @@
 // Keeps a page up to date. Each line of the answer is a frame, with what has changed.
+import { finished } from "node:stream";
 import { Router } from "express";
 import { z } from "zod";
 import * as conversations from "../conversations.js";
@@ -86,7 +87,7 @@ events.get("/events", (request, response) => {
   }, HEARTBEAT_MS);
   conversations.changes.on(`member:${member}`, sendSoon);
   response.on("drain", sendSoon);
-  response.on("close", () => {
+  finished(response, () => {
     conversations.changes.off(`member:${member}`, sendSoon);
     clearInterval(heartbeat);
     clearTimeout(timer);

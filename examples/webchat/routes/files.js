@@ -1,6 +1,7 @@
 // The backend cannot enter a home. Each operation is a run as the member, so the kernel decides
 // what a path may reach, and no link or `..` gets further than the member could.
 import { parse } from "node:path";
+import { finished } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { Router } from "express";
 import { files as filesOf, projects } from "usher-client";
@@ -44,7 +45,8 @@ function home(request, response) {
   underWay.set(member, count() + 1);
   const stopper = new AbortController();
   response.setTimeout(MOST_SILENCE_MS); // a slow line may take hours, but a dead one is let go
-  response.on("close", () => {
+  // Not the event "close", which has passed if the page gave the request up on its way here.
+  finished(response, () => {
     underWay.set(member, count() - 1);
     stopper.abort();
   });

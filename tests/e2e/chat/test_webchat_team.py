@@ -2,6 +2,7 @@
 
 import json
 import pwd
+import socket
 from pathlib import Path
 
 import pytest
@@ -431,6 +432,15 @@ def test_odd_files_and_names(alice):
     assert alice.request("GET", f"file?path={item['path']}").read() == b"latin\n"
     for path, told in (("fifo", "a pipe"), ("odd", "a folder"), ("none", "no such file")):
         assert told in json.load(alice.request("GET", f"file?path={path_id(path)}"))["error"]
+
+
+def test_requests_that_were_given_up_do_not_count_against_the_next(alice):
+    headers = "".join(f"{name}: {value}\r\n" for name, value in alice.headers.items())
+    for _ in range(40):
+        with socket.create_connection(("127.0.0.1", 8080)) as connection:
+            connection.sendall(f"GET /api/folder HTTP/1.1\r\nHost: chat\r\n{headers}\r\n".encode())
+    alice.json("GET", "me")
+    eventually(lambda: alice.request("GET", "folder").status == 200, "a listing", seconds=20)
 
 
 @pytest.mark.parametrize("scheme, width", [("light", 1280), ("dark", 360)])
