@@ -14,6 +14,7 @@ import proxy
 import recipes
 import world
 from browser import Browser
+from guarded import root_phases, stuck_pam
 from recipes import recipe, script
 from world import eventually, processes, write
 
@@ -342,14 +343,23 @@ def test_a_session_that_a_deploy_cut_short_is_listed_and_resumed(claude, sent):
 
 
 def test_at_a_deploy_the_next_backend_joins_the_turn(claude):
+    """Backends die before the prompt is sent, in the tool call, and at the result."""
     text = """
     const prompt = "RUN<<echo once | tee -a ran; until [ -e go ]; do sleep 0.1; done>>";
-    for await (const message of turn("alice", "turn-1", prompt, { allowedTools: ["Bash"] })) {
+    const id = "5b0c7f0e-3d1a-4c56-9a7b-2e8f6d4c1a90";
+    for await (const message of turn("alice", id, prompt, { allowedTools: ["Bash"] })) {
       if (message.type === "result") console.log(message.result);
     }"""
+    with stuck_pam():
+        old = world.spawn(script(text, "deploy.mjs"))
+        eventually(root_phases, "the launch")
+        old.kill()
+    eventually(lambda: processes("alice"), "claude")
     old = world.spawn(script(text, "deploy.mjs"))
     eventually(Path("/home/alice/ran").exists, "the tool call", seconds=120)
     old.kill()
     write("/home/alice/go", "", owner="alice")
+    dying = text.replace("console.log(message.result)", "process.exit(3)")
+    assert world.run(script(dying, "deploy.mjs"), timeout=300).returncode == 3
     assert printed(text, "deploy.mjs") == "RESULT: once\n"
     assert Path("/home/alice/ran").read_text() == "once\n"
