@@ -123,6 +123,7 @@ class Outside:
     def __init__(self):
         self.hosts, self.addresses, self.lookups = [], {}, []
         self.numbers = itertools.count(10)
+        self.resolver_lock = threading.Lock()  # hold it, and the resolver is silent
         world.sh(
             f"""ip route add local {PUBLIC}0/24 dev lo; ip route add local {PRIVATE}0/24 dev lo
             ip address add {OWN}/32 dev lo
@@ -148,7 +149,8 @@ class Outside:
                 at += 1 + length
             self.lookups.append(".".join(labels))
             question = query[: at + 5][12:]
-            resolver.sendto(query[:2] + b"\x81\x83\0\1\0\0\0\0\0\0" + question, peer)
+            with self.resolver_lock:
+                resolver.sendto(query[:2] + b"\x81\x83\0\1\0\0\0\0\0\0" + question, peer)
 
     def name(self, name, address=None, private=False):
         """Gives the name's address, which is a new one unless it has one or is given one."""

@@ -1,6 +1,7 @@
 #include "broker/back/passage.h"
 
 #include "broker/access.h"
+#include "broker/back/transfer.h"
 #include "broker/network.h"
 #include "broker/settings.h"
 #include "lib/base/text.h"
@@ -42,7 +43,8 @@ struct passage passage_begin(const struct exchange *exchange) {
                 .uid = run->uid,
                 .member = run->member,
                 .run_id = run->run_id,
-                .request_id = run->request_id},
+                .request_id = run->request_id,
+                .is_refused = true},
         .method = text_copy(exchange->method),
         .host = text_copy(exchange->target),
     };
@@ -64,6 +66,12 @@ void passage_set_host(struct passage *passage, const struct host *host) {
 
 void passage_set_section(struct passage *passage, const char *name) {
     replace(&passage->section, name);
+}
+
+bool passage_tick(struct exchange *exchange) {
+    if (exchange->transfer && exchange->channel < 0 && !transfer_is_resolving(exchange->transfer))
+        transfer_cut(exchange);
+    return false;
 }
 
 void passage_end(struct passage *passage) {

@@ -16,7 +16,8 @@ struct passage {
 MUST_CHECK bool passage_find_permits(struct exchange *exchange, struct account *account,
                                      struct permits *permits);
 
-// Until it is given a host, its row has the target as the member wrote it.
+// Until it is given a host, its row has the target as the member wrote it. The row says
+// "refused" until the handler says otherwise, since a client may leave before its verdict.
 struct passage passage_begin(const struct exchange *exchange);
 
 void passage_set_method(struct passage *passage, const char *method);
@@ -24,6 +25,9 @@ void passage_set_host(struct passage *passage, const struct host *host);
 
 // The service's name or the tunnel's, or NULL.
 void passage_set_section(struct passage *passage, const char *name);
+
+// A handler's tick. It ends the transfer of a client that has gone.
+bool passage_tick(struct exchange *exchange);
 
 // Writes its row, once, and frees it.
 void passage_end(struct passage *passage);

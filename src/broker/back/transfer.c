@@ -27,6 +27,7 @@ struct transfer {
     char *name, *url_owner;
     struct list members;
     bool lacks_ca_bundle;
+    bool has_begun_lookup;
     struct dial *dial;
     int *socket;        // NULL unless it only connects
     bool awaits_body;   // libcurl is paused, for more from the client
@@ -69,6 +70,13 @@ static size_t give_body(char *out, size_t one, size_t room, void *context) {
     memcpy(out, upload->window.data + offset, size);
     upload->sent += (long long)size;
     return size;
+}
+
+static int note_lookup(void *resolver, void *reserved, void *context) {
+    struct transfer *transfer = context;
+    (void)resolver, (void)reserved;
+    transfer->has_begun_lookup = true;
+    return 0;
 }
 
 static int rewind_body(void *context, curl_off_t offset, int origin) {
@@ -234,6 +242,8 @@ static void set_manners(CURL *curl, struct exchange *exchange) {
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_RESOLVER_START_FUNCTION, note_lookup);
+    curl_easy_setopt(curl, CURLOPT_RESOLVER_START_DATA, exchange->transfer);
     // A connection for each stream, so that one cannot hold another up.
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     // What comes compressed all the same is unpacked, so that usage and the key can be seen in it.
@@ -410,6 +420,12 @@ void transfer_advance(struct run *run) {
         curl_easy_getinfo(news->easy_handle, CURLINFO_PRIVATE, &exchange);
         take_result((struct exchange *)exchange, news->data.result);
     }
+}
+
+bool transfer_is_resolving(const struct transfer *transfer) {
+    curl_off_t took_us = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_NAMELOOKUP_TIME_T, &took_us);
+    return transfer->has_begun_lookup && took_us == 0;
 }
 
 bool transfer_awaits_client(const struct transfer *transfer) {

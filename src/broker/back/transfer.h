@@ -37,5 +37,9 @@ void transfer_advance(struct run *run);
 // Whether the server has been made to wait for the client. `transfer` may be NULL.
 bool transfer_awaits_client(const struct transfer *transfer);
 
+// Whether it still waits for its host's address. To cut it then would stop the whole back, since
+// libcurl waits for the resolver's thread.
+bool transfer_is_resolving(const struct transfer *transfer);
+
 // Ends a transfer whose answer is no longer wanted.
 void transfer_cut(struct exchange *exchange);

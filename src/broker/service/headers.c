@@ -53,6 +53,9 @@ static bool goes_up(const struct service *service, const char *name, const char 
     // With no service it is the member's own business, as in a tunnel.
     if (!service)
         return !strstr(value, SERVICE_PLACEHOLDER);
+    // The judge reads Content-Type and Content-Encoding in that spelling alone.
+    if (fnmatch("content_*", name, FNM_CASEFOLD) == 0)
+        return false;
     return !is_among(name, steering) && !is_set_by(service, name);
 }
 

@@ -5,6 +5,7 @@
 #include "broker/header_list.h"
 #include "broker/keys/keys.h"
 #include "broker/service/headers.h"
+#include "broker/service/repositories.h"
 #include "broker/settings.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -16,6 +17,7 @@ struct service_request {
     struct dial dial;
     const char *path; // in the exchange's target, with the query
     struct key key;
+    char *repository; // NULL unless the request is git's
 
     struct push *push; // NULL unless it is one
     size_t fed;        // of the body, to `push`
@@ -51,8 +53,6 @@ static void record(struct exchange *exchange) {
 }
 
 static void end_refused(struct exchange *exchange) {
-    struct service_request *request = exchange->state;
-    request->passage.row.is_refused = true;
     exchange_enter(exchange, STAGE_ENDED);
     record(exchange);
 }
@@ -71,6 +71,8 @@ static void forward(struct exchange *exchange, const struct judgement *judgement
     }
     service_headers_upward(&exchange->request_headers, service, &headers);
     request->dial.widest = judgement->widest;
+    if (judgement->repository)
+        request->repository = text_copy(judgement->repository);
     transfer_start(exchange, &(struct destination){.name = request->dial.host.name,
                                                    .url = judgement->url,
                                                    .ca_file = service ? service->ca_file : NULL,
@@ -78,6 +80,18 @@ static void forward(struct exchange *exchange, const struct judgement *judgement
                                                    .key = request->key.text,
                                                    .headers = &headers,
                                                    .dial = &request->dial});
+}
+
+static void judge_fetch(struct exchange *exchange, const struct judgement *judgement) {
+    if (repositories_has(judgement->repository)) {
+        forward(exchange, judgement);
+        return;
+    }
+    exchange_refuse(exchange, MHD_HTTP_FORBIDDEN,
+                    "no git server has listed the refs of %.500s in this run, so this POST is no "
+                    "fetch; use git",
+                    judgement->repository);
+    end_refused(exchange);
 }
 
 // The window has the body from its first byte, since none has been sent.
@@ -143,6 +157,8 @@ static void follow_judgement(struct exchange *exchange, const struct permits *pe
     take_service(request, judgement.service);
     if (judgement.kind == JUDGED_ALLOWED) {
         forward(exchange, &judgement);
+    } else if (judgement.kind == JUDGED_FETCH) {
+        judge_fetch(exchange, &judgement);
     } else if (judgement.kind == JUDGED_PUSH) {
         judge_push(exchange, &judgement);
     } else {
@@ -182,6 +198,9 @@ static bool take_head(struct exchange *exchange) {
         refuse_for_key(exchange);
         return false;
     }
+    const char *type = header_find(&exchange->answer_headers, MHD_HTTP_HEADER_CONTENT_TYPE);
+    if (request->repository)
+        repositories_note_answer(request->repository, exchange->status, type);
     bool has_key = request->key.text != NULL;
     bool is_masked = has_key && transfer_is_error(exchange->status);
     service_headers_downward(&exchange->answer_headers, has_key, is_masked);
@@ -204,16 +223,11 @@ static void finish(struct exchange *exchange) {
     record(exchange);
 }
 
-static bool tick(struct exchange *exchange) {
-    if (exchange->transfer && exchange->channel < 0)
-        transfer_cut(exchange);
-    return false;
-}
-
 static void close_request(struct exchange *exchange) {
     struct service_request *request = exchange->state;
     record(exchange); // if the client left before a verdict
     key_clear(&request->key);
+    free(request->repository);
     push_free(request->push);
     free(request);
 }
@@ -225,6 +239,6 @@ const struct handler service_handler = {
     .take_head = take_head,
     .take_bytes = take_bytes,
     .finish = finish,
-    .tick = tick,
+    .tick = passage_tick,
     .close = close_request,
 };

@@ -53,9 +53,8 @@ static struct egress judge_host(struct exchange *exchange, const struct permits 
     return refused;
 }
 
-static void end_without_relay(struct exchange *exchange, bool is_refused) {
+static void end_without_relay(struct exchange *exchange) {
     struct tunnel_request *request = exchange->state;
-    request->passage.row.is_refused = is_refused;
     request->passage.row.status = exchange->refusal_status;
     exchange_enter(exchange, STAGE_ENDED);
     passage_end(&request->passage);
@@ -75,7 +74,7 @@ static void follow_egress(struct exchange *exchange, const struct egress *egress
         exchange_enter(exchange, STAGE_ENDED);
     } else {
         exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "%s", egress->refusal.message);
-        end_without_relay(exchange, true);
+        end_without_relay(exchange);
     }
 }
 
@@ -84,7 +83,7 @@ static void decide(struct exchange *exchange) {
     AUTO_ACCOUNT struct account account = {0};
     AUTO_PERMITS struct permits permits = {0};
     if (exchange->refusal_status || !passage_find_permits(exchange, &account, &permits)) {
-        end_without_relay(exchange, true);
+        end_without_relay(exchange);
         return;
     }
     const struct egress egress =
@@ -93,11 +92,12 @@ static void decide(struct exchange *exchange) {
 }
 
 static void finish(struct exchange *exchange) {
-    const struct tunnel_request *request = exchange->state;
+    struct tunnel_request *request = exchange->state;
+    request->passage.row.is_refused = dial_was_refused(&request->dial);
     if (request->server >= 0)
         exchange->status = CONNECT_RELAY;
     else
-        end_without_relay(exchange, dial_was_refused(&request->dial));
+        end_without_relay(exchange);
 }
 
 static void take_socket(struct exchange *exchange, struct packet *packet) {
@@ -114,12 +114,6 @@ static void take_socket(struct exchange *exchange, struct packet *packet) {
     request->passage = (struct passage){0};
 }
 
-static bool tick(struct exchange *exchange) {
-    if (exchange->transfer && exchange->channel < 0)
-        transfer_cut(exchange);
-    return false;
-}
-
 static void close_tunnel(struct exchange *exchange) {
     struct tunnel_request *request = exchange->state;
     passage_end(&request->passage);
@@ -133,6 +127,6 @@ const struct handler tunnel_handler = {
     .take_packet = take_socket,
     .decide = decide,
     .finish = finish,
-    .tick = tick,
+    .tick = passage_tick,
     .close = close_tunnel,
 };

@@ -241,6 +241,12 @@ static void judge_uncovered(const struct permits *permits, const struct judged_r
         judgement->kind = JUDGED_ALLOWED;
 }
 
+static enum judgement_kind kind_of_allowed(const struct question *question) {
+    if (!question->repository || !text_is(question->request->method, "POST"))
+        return JUDGED_ALLOWED;
+    return question->need == NEED_PUSH ? JUDGED_PUSH : JUDGED_FETCH;
+}
+
 struct judgement request_judge(const struct permits *permits,
                                const struct judged_request *request) {
     __attribute__((cleanup(question_clear))) struct question question = {.request = request};
@@ -249,12 +255,10 @@ struct judgement request_judge(const struct permits *permits,
         return judgement;
     classify(&question);
     judgement.service = find_service(permits, &question, question.need);
-    if (judgement.service) {
-        bool pushes = question.need == NEED_PUSH && text_is(request->method, "POST");
-        judgement.kind = pushes ? JUDGED_PUSH : JUDGED_ALLOWED;
-    } else {
+    if (judgement.service)
+        judgement.kind = kind_of_allowed(&question);
+    else
         judgement.service = find_service(permits, &question, NEED_READ);
-    }
     if (!judgement.service && question.need != NEED_NEVER)
         judge_uncovered(permits, request, &judgement);
     if (judgement.kind == JUDGED_REFUSED) {
@@ -263,10 +267,14 @@ struct judgement request_judge(const struct permits *permits,
     }
     AUTO_FREE char *target = text_format("%s%s", question.path, question.query);
     judgement.url = host_format_url(request->host, request->is_plain, target);
+    if (question.repository)
+        judgement.repository =
+            host_format_url(request->host, request->is_plain, question.repository);
     return judgement;
 }
 
 void judgement_clear(struct judgement *judgement) {
     free(judgement->url);
-    judgement->url = NULL;
+    free(judgement->repository);
+    judgement->url = judgement->repository = NULL;
 }

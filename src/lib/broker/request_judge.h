@@ -15,7 +15,8 @@ struct judged_request {
 enum judgement_kind {
     JUDGED_REFUSED,
     JUDGED_ALLOWED,
-    JUDGED_PUSH, // nothing may be sent until push.h has allowed the body's commands
+    JUDGED_FETCH, // git's POST, which is a read only if a git server is at `repository`
+    JUDGED_PUSH,  // nothing may be sent until push.h has allowed the body's commands
 };
 
 struct judgement {
@@ -24,6 +25,7 @@ struct judgement {
     // tunnel or `network = open` allows the host. For a refusal, the nearest service, if any.
     const struct service *service;
     char *url;            // what to send, as it is; NULL if refused
+    char *repository;     // for an allowed request of git's: its URL, without ".git"; else NULL
     enum scope widest;    // for address_check
     unsigned status;      // of a refusal
     struct error refusal; // the text for the member

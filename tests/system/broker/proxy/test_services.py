@@ -103,7 +103,7 @@ def test_a_request_gets_the_key_and_a_row(api):
 def test_the_members_credentials_and_overrides_are_dropped(api):
     allow(KEYED, "auth = header X-Key", "header = X-Team: a")
     dropped = "Authorization Cookie X-HTTP-Method-Override x_http_method X-Original-URL "
-    dropped += "X-Forwarded-Host x-key X_Key X-Team Proxy-Authorization"
+    dropped += "X-Forwarded-Host x-key X_Key X-Team Proxy-Authorization Content_Type"
     given = " ".join(f"-H '{name}: mine'" for name in dropped.split())
     curl(f"{given} -H 'X-Kept: yes' -H 'X-Empty;' -H User-Agent: https://api.test/read/x")
     seen = dict(api.requests[0].headers.items())
@@ -151,6 +151,47 @@ def test_a_refusal_has_the_form_that_the_tool_shows(api):
     assert api.connections == 0 and traffic() == [("POST", "refused", 403, 0)] * 2
 
 
+def test_read_allows_gits_post_only_at_a_git_server(api):
+    fetch = "-H 'Content-Type: application/x-git-upload-pack-request' -d '{}'"
+    post = f"{fetch} https://api.test/read/x/git-upload-pack"
+    refs = "https://api.test/read/x/info/refs?service=git-upload-pack"
+    out = curl(" --next -sS ".join((post, refs, post)))
+    assert out.count("no git server has listed the refs of https://api.test/read/x ") == 2
+    assert [each.method for each in api.requests] == ["GET"]
+
+
+def test_a_client_that_leaves_before_its_verdict_is_not_recorded_as_allowed(api):
+    allow("push = mine")
+    script = """if 1:
+        import os, socket
+        proxy = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"][17:])))
+        head = ("POST https://api.test/read/x/git-receive-pack HTTP/1.1", "Host: api.test",
+            "Content-Type: application/x-git-receive-pack-request", "Content-Length: 99",
+            "Expect: 100-continue", "", "")
+        proxy.sendall("\\r\\n".join(head).encode())
+        proxy.recv(99)
+        proxy.close()
+        input()"""
+    client = world.spawn(world.shell(f"python3 -c '{script}'"), stdin=-1)
+    (row,) = world.eventually(lambda: brokering.report("traffic"))
+    assert (row["host"], row["verdict"], api.connections) == ("api.test", "refused", 0)
+    client.communicate("\n")
+
+
+def test_a_lookup_that_its_client_gave_up_holds_nothing_up(net):
+    allow("read = https://slow.test/")
+    script = """curl -s https://slow.test/ & read _; kill $!; wait
+        curl -sS https://api.test/read/x; curl -sS https://api.test/read/x; read _"""
+    with net.resolver_lock:
+        client = world.spawn(world.shell(script), stdin=-1, bufsize=1)
+        world.eventually(lambda: net.lookups, "the lookup")
+        client.stdin.write("\n")
+        assert [client.stdout.readline() for _ in range(2)] == ["hello from api.test\n"] * 2
+        assert [row["host"] for row in brokering.report("traffic")] == ["api.test"] * 2
+    world.eventually(lambda: len(traffic()) == 3, "the end of the slow request")
+    client.communicate("\n")
+
+
 def test_a_server_is_verified(net):
     impostor = net.host("impostor.test", tls="api.test")
     outside.configure(service("api", "read = https://impostor.test/", KEYED))
@@ -164,6 +205,17 @@ def test_events_arrive_one_by_one():
     assert client.stdout.read(len("data: first")) == "data: first"
     may_go_on.set()
     assert client.communicate()[0] == "\n\ndata: second\n\n"
+
+
+def test_a_silent_answer_ends_with_its_client():
+    may_go_on.clear()
+    script = "curl -sSN https://api.test/read/events & read _; kill $!; read _"
+    client = world.spawn(world.shell(script), stdin=-1, bufsize=1)
+    assert client.stdout.read(len("data: first")) == "data: first"
+    client.stdin.write("\n")
+    assert world.eventually(traffic) == [("GET", "allowed", 200, 0)]
+    may_go_on.set()
+    client.communicate("\n")
 
 
 def test_a_cut_answer_does_not_look_whole():
