@@ -128,7 +128,7 @@ static void start_worker(struct connection *connection, int listener, struct loc
     close(janitor);
     locks_close(service);
     connection_serve(connection);
-    exit(EXIT_SUCCESS);
+    _exit(EXIT_SUCCESS); // the libraries' clean-up would take a millisecond of each launch
 }
 
 static void accept_connection(int listener, struct locks *service) {
