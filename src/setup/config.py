@@ -46,6 +46,11 @@ def sections(text: str) -> set[str]:
     return {" ".join(split(header)).lower() for header in headers}
 
 
+def lines(text: str) -> list[list[str]]:
+    """The words of each line that says something."""
+    return [found for line in text.splitlines() if (found := list(split(line)))]
+
+
 def signed(body: str) -> str:
     """The digest tells a later run whether an admin has edited the file."""
     digest = hashlib.sha256(body.encode()).hexdigest()[:16]

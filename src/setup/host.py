@@ -21,6 +21,7 @@ PAM_FILE = Path(os.environ["SYSCONFDIR"], "pam.d/usher")
 STATE = Path(os.environ["LOCALSTATEDIR"], "lib")
 
 ROSTER = STATE / "usher-accounts"
+NOBODY = 65534
 BROKER = "usher-broker"
 BROKER_STATE = STATE / BROKER
 BROKER_SOCKETS = Path("/run", BROKER)

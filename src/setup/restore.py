@@ -33,7 +33,7 @@ MARK = host.ROSTER / "restoring"  # a line for the backup's digest, and one for 
 MAIN_POLICY = host.CONFIG / "policy.conf"
 OLD_PAM_FILE = host.CONFIG / "pam.from-backup"
 PLACES = {"roster": host.ROSTER, "config": host.CONFIG}
-NOBODY = 65534
+SHIPPED_POLICY = "min_uid = 1000\nnever = %sudo %wheel %admin"
 UNREADABLE = (
     gzip.BadGzipFile,
     zlib.error,
@@ -111,7 +111,14 @@ def read_backup(archive: tarfile.TarFile, digest: str) -> Backup:
 def would_be_lost(path: Path, content: bytes) -> bool:
     if not path.is_file() or path.read_bytes() == content:
         return False
-    return path.name != "policy.conf" or bool(config.sections(config.read([path])))
+    return path != MAIN_POLICY or config.lines(config.read([path])) != config.lines(SHIPPED_POLICY)
+
+
+def groups_to_fill(saved: Backup) -> list[str]:
+    """A repeat goes by the mark, since the host now has the groups that the first try made."""
+    if MARK.exists():
+        return MARK.read_text().splitlines()[1:]
+    return [group.name for group in saved.people.groups if restore_people.may_fill(group)]
 
 
 def repeated_sections(saved: Backup, stem: str) -> Iterator[str]:
@@ -140,8 +147,10 @@ def check_host(saved: Backup) -> None:
     is_repeat = MARK.exists() and MARK.read_text().startswith(saved.digest)
     if not is_repeat and (MARK.exists() or people.records("members") or people.records("projects")):
         raise host.Refusal("this host has members or projects already; restore on a fresh one")
-    clashes = restore_people.clashes(saved.people)
-    for path, (_, content) in saved.entries.items():
+    clashes = restore_people.clashes(saved.people, groups_to_fill(saved))
+    contents = {path: content for path, (_, content) in saved.entries.items()}
+    contents.setdefault(MAIN_POLICY, b"")  # it is removed in any case
+    for path, content in contents.items():
         if would_be_lost(path, content):
             clashes.append(f"{path} differs from the backup's")
     for stem in ("policy", "broker"):
@@ -158,7 +167,7 @@ def put_back(path: Path, entry: tarfile.TarInfo, content: bytes) -> None:
     """Owners go by name, since the broker's ids differ from host to host."""
     owner = host.find_account(entry.uname)
     group = host.find_group(entry.gname)
-    uid = owner.pw_uid if owner else NOBODY
+    uid = owner.pw_uid if owner else host.NOBODY
     gid = group.gr_gid if group else 0
     if entry.isdir():
         host.make_folder(path, entry.mode & 0o777, uid, gid)
@@ -223,11 +232,10 @@ def restore(path: Path) -> int:
         with host.roster_locked():
             check_host(saved)  # a member may have been added while this waited
             if not MARK.exists():
-                groups = filter(restore_people.may_fill, saved.people.groups)
-                lines = [saved.digest, *(group.name for group in groups)]
+                lines = [saved.digest, *groups_to_fill(saved)]
                 host.write_file(MARK, "\n".join(lines).encode(), 0o600)
             MAIN_POLICY.unlink(missing_ok=True)
-            restore_people.make(saved.people, to_fill=MARK.read_text().splitlines()[1:])
+            restore_people.make(saved.people, groups_to_fill(saved))
             if saved.brokers_part:
                 put_brokers_part_back(archive, saved.brokers_part)
             put_files_back(saved)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 import host
 from people import Account, Group, People, find_half_made, finish_half_made
 
+FIRST_USERS_GID = 1000
+
 
 def is_ushers(comment: str) -> bool:
     return "made-by-usher" in comment
@@ -37,20 +39,32 @@ def group_clashes(group: Group) -> Iterator[str]:
         yield f"there is another group {group.name} here"
 
 
-def missing_groups(people: People) -> Iterator[str]:
-    """A backup has only local groups, and useradd would fail on any other that is not here."""
-    saved = {group.name for group in people.groups}
+def may_be_first(group: Group, account: Account, to_fill: list[str]) -> bool:
+    if group.gid == host.NOBODY:
+        return True
+    # Such as docker, which a package that is installed later would give its meaning.
+    is_systems = group.kind == "own" and group.gid < FIRST_USERS_GID and group.name != account.name
+    return group.name in to_fill and not is_systems
+
+
+def foreign_first_groups(people: People, to_fill: list[str]) -> Iterator[str]:
+    """A first group gives as much as any other, but an account cannot be made without one."""
+    saved = {group.name: group for group in people.groups}
     for account in people.accounts:
-        if not account.is_local or host.find_account(account.name) or account.group in saved:
+        if not account.is_local or host.find_account(account.name):
             continue
-        if not host.find_group(int(account.group) if account.group.isdecimal() else account.group):
-            yield f"{account.name}'s group {account.group} is missing here"
+        if account.group not in saved or not may_be_first(saved[account.group], account, to_fill):
+            comment = f" and the comment '{account.comment}'" if is_ushers(account.comment) else ""
+            yield (
+                f"{account.name}'s group {account.group} is not usher's to give "
+                f"(add {account.name} yourself, with uid {account.uid}{comment})"
+            )
 
 
-def clashes(people: People) -> list[str]:
+def clashes(people: People, to_fill: list[str]) -> list[str]:
     """Files, keys, suspensions and spending go by ids, so none may pass to somebody else."""
     found = [clash for account in people.accounts for clash in account_clashes(account)]
-    found += missing_groups(people)
+    found += foreign_first_groups(people, to_fill)
     backends = [each for each in people.accounts if not each.is_member]
     not_needed = {each.group for each in backends if host.find_account(each.name)}
     for group in people.groups:

@@ -167,17 +167,31 @@ def test_a_backup_that_others_could_have_changed_is_refused():
 
 
 def test_a_first_group_that_the_backup_cannot_make_is_named_beforehand():
-    sh("useradd chat; groupadd --gid 4242 team; useradd --gid team dora")
+    sh("useradd chat; groupadd --gid 4242 team; useradd --uid 3000 --gid team dora")
     sh("sed -i /^team:/d /etc/group /etc/gshadow")
     write(team_host.POLICY, "[allow a]\ncallers = chat\nmembers = dora\nharnesses = *\n")
     back_up()
     wipe()
     before = state()
-    assert_refused(as_root("restore", FILE), "dora's group 4242 is missing")
+    assert_refused(as_root("restore", FILE), "dora's group 4242 is not usher's")
     assert state() == before
-    sh("groupadd --gid 4242 team")
+    sh("groupadd --gid 4242 team; useradd --uid 3000 --gid team dora")
     restore()
     assert sh("id -gn dora") == "team\n"
+
+
+@pytest.mark.parametrize("group", ["sudo", "design"], ids=["the-hosts", "a-later-packages"])
+def test_a_first_group_that_is_not_ushers_is_never_given(group):
+    sh(f"useradd --gid nogroup chat; groupadd --system design; useradd -u 3000 -g {group} dora")
+    write(team_host.POLICY, "[allow a]\ncallers = chat\nmembers = dora\nharnesses = *\n")
+    back_up()
+    wipe()
+    before = state()
+    assert_refused(as_root("restore", FILE), f"dora's group {group} is not usher's", "uid 3000")
+    assert state() == before
+    sh("useradd --uid 3000 dora")
+    restore()
+    assert sh("id -Gn dora; id -Gn chat") == "dora\nnogroup\n"
 
 
 def test_what_is_in_the_way_is_named_and_nothing_changes():
@@ -195,6 +209,7 @@ def test_what_is_in_the_way_is_named_and_nothing_changes():
         (f"useradd --uid {uid} stranger", "add chat yourself"),
         (f"install -D /etc/hosts {ETC}/keys/anthropic", "keys/anthropic differs"),
         (f"echo '[allow mine]' >>{ETC}/policy.conf", "policy.conf differs"),
+        (f"sed -i '/^never/s/$/ owner/' {ETC}/policy.conf", "policy.conf differs"),
         (f"echo '[allow chat]' >{ETC}/policy.d/a.conf", "a.conf has [allow chat]"),
         (f"echo '[service npm]' >{ETC}/broker.conf", "broker.conf has [service npm]"),
     ]:
