@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #define RUN "/run/"
 #define NO_PROGRAMS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
@@ -49,17 +50,30 @@ static bool hide_processes(struct isolation *isolation, struct error *error) {
     return true;
 }
 
-// No member can change a part of the folder's path, and root never looks inside it.
+// Those of `flags` that the folder's mount has, or all if that is not known. For the ones used
+// here, ST_ and MS_ have the same values.
+static unsigned long mounted_with(const char *folder, unsigned long flags) {
+    struct statvfs system;
+    return statvfs(folder, &system) == 0 ? system.f_flag & flags : flags;
+}
+
+// No member can change a part of the folder's path, and root opens nothing inside it.
 static bool bind_tmp(const char *parent, const struct account *member, const char *target) {
     AUTO_FREE char *folder = own_tmp_folder(parent, member);
     if (access(target, F_OK) != 0)
         return errno == ENOENT;
     if (!make_folder(parent, S_IRWXU) || !make_folder(folder, S_ISVTX | ACCESSPERMS))
         return false;
+    bool is_noexec = mounted_with(target, MS_NOEXEC);
     // At a restart systemd deletes a unit's PrivateTmp, which would unmount all that is on it.
     while (umount2(target, MNT_DETACH) == 0)
         continue;
-    return mount(folder, target, NULL, MS_BIND, NULL) == 0;
+    if (mount(folder, target, NULL, MS_BIND, NULL) != 0)
+        return false;
+    if (!is_noexec)
+        return true;
+    unsigned long flags = NO_PROGRAMS | mounted_with(target, MS_RDONLY);
+    return mount(NULL, target, NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0;
 }
 
 // codex's sandbox learns from mountinfo where /tmp is kept, and fails unless it can go there too.
@@ -85,7 +99,8 @@ static bool give_tmp(const struct account *member, struct error *error) {
         return cannot("a folder in " PATH_OWN_TMP, error);
     if (!open_way_to_tmp(member))
         return cannot("a folder in " PATH_OWN_TMP, error);
-    if (!cover("/dev/shm", MS_NOSUID | MS_NODEV, "mode=1777,size=25%"))
+    unsigned long shm_flags = MS_NOSUID | MS_NODEV | mounted_with("/dev/shm", MS_NOEXEC);
+    if (!cover("/dev/shm", shm_flags, "mode=1777,size=25%"))
         return cannot("a /dev/shm of their own", error);
     return true;
 }

@@ -171,6 +171,21 @@ def test_a_host_that_has_pam_namespace_on_keeps_its_files():
     assert output("cat /tmp/file /var/tmp/file") == "new\nold\n"
 
 
+def test_what_pam_namespace_kept_for_an_earlier_account_of_the_name_is_not_inherited():
+    sh(f"install -d -m 700 {OWN_TMP}; install -d -m 1777 {OWN_TMP}/tmp/alice")
+    sh(f"install -o 3000 /dev/null {OWN_TMP}/tmp/alice/earlier")
+    assert output("touch /tmp/hers; ls /tmp") == "hers\n"
+    sh(f"rm {OWN_TMP}/tmp/alice/earlier")
+    assert output("ls /tmp") == "hers\n"
+
+
+@pytest.mark.parametrize("folder", FOLDERS.split())
+def test_the_hosts_noexec_holds(folder):
+    tries = f"for at in {FOLDERS}; do cp /bin/true $at; $at/true || echo $at; done"
+    with altered(f"mount -t tmpfs -o noexec tmp {folder}", f"umount {folder}"):
+        assert output(tries) == f"{folder}\n"
+
+
 @pytest.mark.parametrize(
     "spoil,words",
     [("mkdir -m 711", "others can enter"), ("install -d -m 700 -o bob", "not owned by root")],
