@@ -9,8 +9,11 @@
 #include "lib/identity/become.h"
 #include "lib/protocol/driver_args.h"
 #include "lib/protocol/protocol.h"
+#include "lib/protocol/report.h"
 #include "lib/runs/mounts.h"
 #include "lib/runs/own_tmp.h"
+
+#define WALK_SECONDS 3600
 
 // `folder` may be NULL.
 static bool exec_driver(struct job *job, const char *action, const char *folder,
@@ -44,6 +47,7 @@ static bool exec_driver(struct job *job, const char *action, const char *folder,
 
 // A suspended member's runs cannot have their own copies deleted, since that takes a launch.
 bool as_member_delete_copies(struct job *job, struct error *error) {
+    report(RECORD_SUSPENDED, "");
     return exec_driver(job, "delete-copies", NULL, error);
 }
 
@@ -59,7 +63,7 @@ static bool walk_project(struct job *job, const char *action, struct error *erro
     size_t count = (size_t)member->group_count + 1;
     member->groups = allocated(reallocarray(member->groups, count, sizeof *member->groups));
     member->groups[member->group_count++] = (gid_t)job->made.number;
-    alarm(0);
+    alarm(WALK_SECONDS);
     return exec_driver(job, action, job->folder, error);
 }
 

@@ -59,9 +59,13 @@ def careless_modules(option=""):
             yield
 
 
+def other_driver(program):
+    sh(f"install -m 711 {program} /run/driver; mount --bind /run/driver {DRIVER}")
+    stack = contextlib.ExitStack()
+    stack.callback(sh, f"umount --lazy {DRIVER}")
+    return stack
+
+
 def telling_driver():
     """In the driver's place, a program that tells its variables and where its descriptors lead."""
-    sh(f"install -m 711 {tool('tell_all')} /run/driver; mount --bind /run/driver {DRIVER}")
-    stack = contextlib.ExitStack()
-    stack.callback(sh, f"umount {DRIVER}")
-    return stack
+    return other_driver(tool("tell_all"))

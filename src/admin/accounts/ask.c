@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -15,6 +16,8 @@
 enum {
     MAX_REPORT_BYTES = 256 * 1024 * 1024,
     PACKET_BYTES = 4096, // less than the smallest buffer that a socket can have
+    LOOK_MS = 1000,
+    MOST_LOOKS_STOPPED = 3, // more than one, since after Ctrl-Z this process may wake first
 };
 
 // If the other side has refused and gone, its report says why.
@@ -60,6 +63,30 @@ static bool explain_end(int status, struct error *error) {
     return true;
 }
 
+static bool is_stopped(pid_t pid) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid;
+}
+
+// False if the child stays stopped. A member can stop a step that runs as them, and its alarm
+// would then never end it.
+static bool hear_to_end(pid_t pid, struct records *heard) {
+    int looks_stopped = 0;
+    while (heard->fd >= 0 && looks_stopped < MOST_LOOKS_STOPPED) {
+        poll(&(struct pollfd){.fd = heard->fd, .events = POLLIN}, 1, LOOK_MS);
+        records_read(heard);
+        looks_stopped = is_stopped(pid) ? looks_stopped + 1 : 0;
+    }
+    return heard->fd < 0;
+}
+
+static bool give_up(const struct ask *ask, pid_t pid, struct error *error) {
+    kill(pid, SIGKILL); // only root may; for another caller it stays, with nobody to report to
+    return error_set(error, ERROR_STALLED,
+                     "process %d was stopped in its work for %s; end what stops it, and repeat",
+                     pid, ask->member ? ask->member : ask->command);
+}
+
 bool ask_accounts(const struct ask *ask, struct list *records, struct error *error) {
     struct child child;
     int status = -1;
@@ -70,13 +97,13 @@ bool ask_accounts(const struct ask *ask, struct list *records, struct error *err
         send_secrets(child.control, ask->secrets);
     close(child.control);
     struct records heard = {.fd = child.reports, .limit = MAX_REPORT_BYTES};
-    while (heard.fd >= 0) {
-        poll(&(struct pollfd){.fd = heard.fd, .events = POLLIN}, 1, -1);
-        records_read(&heard);
-    }
-    waitpid(child.pid, &status, 0);
+    bool is_whole = hear_to_end(child.pid, &heard);
     list_add_all(records, heard.whole.items);
     records_clear(&heard);
+    if (is_whole)
+        waitpid(child.pid, &status, WUNTRACED);
+    if (!is_whole || WIFSTOPPED(status))
+        return give_up(ask, child.pid, error);
     return !records_error(records, error) && explain_end(status, error);
 }
 

@@ -13,6 +13,7 @@ struct ask {
 };
 
 // Waits for the end, which the root phase bounds itself, and adds what it reported to `records`.
+// Gives up on a step that has been stopped.
 MUST_CHECK bool ask_accounts(const struct ask *ask, struct list *records, struct error *error);
 
 // The same, where only success or failure matters.

@@ -21,6 +21,20 @@ bool change_add(struct change *change, struct error *error) {
     return true;
 }
 
+bool change_suspend(struct change *change, struct error *error) {
+    AUTO_LIST struct list records = {0};
+    if (ask_accounts(&change->ask, &records, error))
+        return true;
+    if (!records_find(&records, RECORD_SUSPENDED))
+        return false;
+    AUTO_FREE char *warning = text_format("%s is suspended, but copies from --give may be left: %s",
+                                          change->ask.member, error->message);
+    json_object_set_new(change->result, "warning", json_from_text(warning));
+    if (!change->as_json)
+        report_notice(warning);
+    return true;
+}
+
 // False if it failed.
 static bool make_and_tell(struct change change, change_step *make, const char *member,
                           json_t *results) {

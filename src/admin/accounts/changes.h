@@ -16,7 +16,7 @@ struct change {
 typedef bool change_step(struct change *change, struct error *error);
 
 // By file: changes.c, secrets.c, erase.c, revoke.c and upkeep.c.
-change_step change_plain, change_add;
+change_step change_plain, change_add, change_suspend;
 change_step change_secrets;
 change_step change_erase_member;
 change_step change_revoke;

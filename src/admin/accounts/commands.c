@@ -54,7 +54,7 @@ static const struct verb {
 } verbs[] = {
     {"member-add", "added", 1, SIZE_MAX, change_add, NULL},
     {"member-secrets", "replaced", 1, 1, change_secrets, NULL},
-    {"member-suspend", "suspended", 1, SIZE_MAX, change_plain, NULL},
+    {"member-suspend", "suspended", 1, SIZE_MAX, change_suspend, NULL},
     {"member-resume", "resumed", 1, SIZE_MAX, change_plain, NULL},
     {"member-erase", "erased", 1, SIZE_MAX, change_erase_member, NULL},
     {"member-list", NULL, 0, 0, NULL, lists_members},

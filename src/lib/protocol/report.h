@@ -14,10 +14,12 @@ enum record_kind {
     RECORD_STEP = 'S',        // what usher-root does next, which can hang: ends "stuck while ..."
     RECORD_RUN = 'R',         // the run's id; empty where none starts
     RECORD_CGROUP = 'C',      // the member's cgroup, memory, cpu and tasks: see usage.h
+    RECORD_DISK = 'D',        // for a dry run, the member's quota in bytes
     RECORD_ROW = 'T',         // from usher-census: see row.h
     RECORD_PROVISIONED = 'P', // the home, or a project, was changed
     RECORD_FINDING = 'F',     // what `provision` or `verify` found
     RECORD_EXISTED = 'O',     // the command found its work done; the text is a member's state
+    RECORD_SUSPENDED = 'H',   // the suspension holds, whatever becomes of the clean-up
     RECORD_LEFT = 'U',        // not shared, in a project: "OWNERS_UID REASON:PATH"
     RECORD_MADE = 'M',        // for a `list`, a name, a space and its record: see roster.h
     RECORD_REACHED = 'W',     // for `member list`, a word of a rule's members

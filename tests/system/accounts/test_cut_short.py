@@ -12,7 +12,7 @@ import enrolled
 import world
 from enrolled import ROSTER, as_member, ask, must, refused, states
 from injection import AS_CHAT, Call, edited, with_failed_call
-from scenes import ANN, INPUT, SCENES, SITE, Scene
+from scenes import ANN, INPUT, SCENES, SITE, SUSPEND, Scene
 from world import assert_refused, sh, usher
 
 KILL = 0
@@ -45,6 +45,9 @@ def fail_each_decisive_call(scene, from_start=False):
     # The reports of a list, or that a name was there already.
     decisive += [x for x in calls if (x.process, x.name, x.argument) == (0, "write", 3)]
     decisive += [x for x in calls if x.name == "rt_sigprocmask" and x.nth == 1 and x.process == 0]
+    if scene.line == SUSPEND:  # from its report on, the suspension holds
+        report = [(x.process, x.name, x.argument) for x in calls].index((0, "write", 3))
+        decisive = [x for x in decisive if x in calls[:report]]
     assert decisive
     # An add asks about so many groups that one pass over /etc/group is made, only to save lookups.
     may_skip_a_pass = scene.line == ANN

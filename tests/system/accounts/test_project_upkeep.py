@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import enrolled
 import recipes
 import world
 from enrolled import as_member, ask, entry, must, refused
+from injection import other_driver, tool
 from world import assert_refused, sh, shell, usher, write
 
 ROOT = "/home/projects"  # on the homes' file system, so that hard links and renames reach it
@@ -198,3 +201,15 @@ def test_erase_names_what_is_left_and_finishes_once_that_is_gone():
     assert Path("/home/bob/.cache").exists()
     sh(f"rm -r {SITE}/kept")
     assert ask("project", "erase", "p-site") == "erased"
+
+
+@pytest.mark.parametrize("verb", ["repair", "erase"])
+def test_a_walk_that_its_member_stops_does_not_hang_the_caller(verb):
+    if verb == "erase":
+        must("project revoke p-site alice bob")
+    with other_driver(tool("stop_self")):
+        done = usher("project", verb, "p-site", "--json")
+    error = json.loads(done.stdout)["results"][0]["error"]
+    os.kill(int(re.match(r"process (\d+) was stopped", error["message"])[1]), signal.SIGKILL)
+    assert (done.returncode, error["code"]) == (125, "stalled")
+    must(f"project {verb} p-site")

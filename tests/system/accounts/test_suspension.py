@@ -12,7 +12,7 @@ import pytest
 import enrolled
 import world
 from enrolled import ROSTER, as_member, ask, entry, living, must, refused, states
-from injection import AS_CHAT, PAM_FILE, Call, edited, with_failed_call
+from injection import AS_CHAT, PAM_FILE, Call, edited, other_driver, with_failed_call
 from world import USHER, assert_refused, eventually, sh, shell, usher, write
 
 UID = 20000
@@ -214,3 +214,13 @@ def test_root_kills_what_a_killer_has_missed():
     process = started(["sh", "-c", DEAF], "m-ann")
     assert (0, "pidfd_send_signal") in suspend_with_failed_killer("kill", 0)
     assert (living(UID), process.wait(60)) == ([], -signal.SIGKILL)
+
+
+def test_copies_that_cannot_be_deleted_are_a_warning_and_the_suspension_holds():
+    with other_driver("/bin/false"):
+        done = usher("member", "suspend", "m-ann")
+        result = json.loads(must("member suspend m-ann --json"))["results"][0]
+    assert (done.returncode, done.stdout) == (0, "m-ann: suspended\n")
+    assert (result["state"], result["error"]) == ("suspended", None)
+    assert "--give may be left" in result["warning"] and result["warning"] in done.stderr
+    assert launch_code() == "account-suspended"
