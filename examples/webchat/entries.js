@@ -10,6 +10,8 @@ import { advice } from "./advice.js";
 const SHOWN_OUTPUT = 20_000;
 export const SHOWN_TEXT = 500_000;
 const CUT_BY_CLAUDE = 10_000;
+const COPIES = ".cache/webchat";
+const COPIES_DAYS = 30;
 const NO_OUTPUT = "Stopped. Claude has none of its output.";
 
 /**
@@ -102,17 +104,18 @@ export function complaintIn({ error, message }) {
 }
 
 /** @param {string} call */
-const copyOf = (call) => `.cache/webchat/${call.replace(/\W/g, "")}.txt`;
+const copyOf = (call) => `${COPIES}/${call.replace(/\W/g, "")}.txt`;
 
 /**
  * claude cuts the long output of a command that fails, and deletes the file that has it all. So
- * the command's shell leaves a copy as it exits.
+ * the command's shell leaves a copy as it exits, and deletes the old ones.
  * @type {(call: string, command: unknown) => string}
  */
 export function keepingOutput(call, command) {
   const isShort = `[ $(stat -Lc %s /proc/$$/fd/1) -lt ${CUT_BY_CLAUDE} ]`;
   const copy = `install -Dm600 /proc/$$/fd/1 ~/${copyOf(call)}`;
-  return `trap '{ [ $? = 0 ] || ${isShort} || ${copy}; } 2>/dev/null' EXIT; ${command}`;
+  const sweep = `command find ~/${COPIES} -type f -mtime +${COPIES_DAYS - 1} -delete || :`;
+  return `trap '{ [ $? = 0 ] || ${isShort} || ${copy}; ${sweep}; } 2>/dev/null' EXIT; ${command}`;
 }
 
 /**
