@@ -15,6 +15,8 @@ bool choice_check(const struct choice *choice, struct error *error) {
         return error_set(error, ERROR_USAGE, "-u is empty; name a member");
     if (list_has(&choice->ids, ""))
         return error_set(error, ERROR_USAGE, "--id is empty; give the text of usher run's --id");
+    if (list_has(&choice->runs, ""))
+        return error_set(error, ERROR_USAGE, "RUN is empty; give an id that usher ps shows");
     return true;
 }
 

@@ -58,6 +58,7 @@ def test_the_guides_line_and_its_status():
         ([], "no run is chosen"),
         (["--all", "-u", "alice"], "leave one out"),
         (["--id="], "--id is empty"),
+        (["-u", "alice", ""], "RUN is empty"),
         (["--all", "--grace=soon"], "--grace"),
         (["--all", "--grace=2d"], "over a day"),
     ],
