@@ -1,8 +1,10 @@
 #include "root/disk.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 #include "lib/config/trust.h"
 #include "lib/policy/amounts.h"
+#include "lib/protocol/report.h"
 #include "lib/runs/quota.h"
 
 #include <fcntl.h>
@@ -43,5 +45,8 @@ bool disk_limit(const struct root_state *state, struct error *error) {
     for (size_t i = 0; i < folders->count; i++)
         if (!limit_on(folders->items[i], bytes, state, error))
             return false;
+    AUTO_FREE char *record = text_format("%lld", bytes);
+    if (state->request.mode->runs && !state->request.mode->starts_run)
+        report(RECORD_DISK, record);
     return true;
 }

@@ -3,5 +3,5 @@
 
 #include "root/state.h"
 
-// Sets it on each file system that quota_on names. A dry run only finds out whether it could.
+// Sets it on each file system that quota_on names. A dry run only checks and reports it.
 MUST_CHECK bool disk_limit(const struct root_state *state, struct error *error);

@@ -17,6 +17,7 @@ struct member_limits {
     char *cgroup; // the member's folder; NULL where the policy has no cgroup
     long long memory, tasks;
     double cpu_percent;
+    long long disk; // from a RECORD_DISK, and needs no cgroup
 };
 
 // `record` is NULL where there is none.

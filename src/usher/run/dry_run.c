@@ -33,14 +33,23 @@ static void find_dropped(const struct list *offered, struct shown_plan *plan) {
     }
 }
 
+static struct member_limits read_limits(const struct list *records) {
+    struct member_limits limits = usage_read_limits(records_find_cgroup(records));
+    const char *disk = records_find(records, RECORD_DISK);
+    limits.disk = disk ? strtoll(disk, NULL, 10) : 0;
+    return limits;
+}
+
 static json_t *limits_as_json(const struct member_limits *limits) {
-    if (!limits->cgroup)
+    if (!limits->cgroup && limits->disk <= 0)
         return json_null();
+    json_t *cgroup = limits->cgroup ? json_from_text(limits->cgroup) : json_null();
     json_t *memory = limits->memory > 0 ? json_integer(limits->memory) : json_null();
     json_t *cpu = limits->cpu_percent > 0 ? json_real(limits->cpu_percent) : json_null();
     json_t *tasks = limits->tasks > 0 ? json_integer(limits->tasks) : json_null();
-    return json_pack("{so so so so}", "cgroup", json_from_text(limits->cgroup), "memory", memory,
-                     "cpu", cpu, "tasks", tasks);
+    json_t *disk = limits->disk > 0 ? json_integer(limits->disk) : json_null();
+    return json_pack("{so so so so so}", "cgroup", cgroup, "memory", memory, "cpu", cpu, "tasks",
+                     tasks, "disk", disk);
 }
 
 static json_t *reach_as_json(const struct list *lines) {
@@ -112,13 +121,17 @@ static void print_row(FILE *out, const char *label, const char *word, const stru
 static void print_limits(FILE *out, const struct member_limits *limits) {
     AUTO_LIST struct list words = {0};
     AUTO_FREE char *memory = usage_format_size(limits->memory);
+    AUTO_FREE char *disk = usage_format_size(limits->disk);
     if (limits->memory > 0)
         list_take(&words, text_format("memory=%s", memory));
     if (limits->cpu_percent > 0)
         list_take(&words, text_format("cpu=%.10g%%", limits->cpu_percent));
     if (limits->tasks > 0)
         list_take(&words, text_format("tasks=%lld", limits->tasks));
-    print_row(out, "cgroup", limits->cgroup, NULL);
+    if (limits->disk > 0)
+        list_take(&words, text_format("disk=%s", disk));
+    if (limits->cgroup)
+        print_row(out, "cgroup", limits->cgroup, NULL);
     print_row(out, "limits", words.count == 0 ? "none" : NULL, &words);
 }
 
@@ -158,7 +171,7 @@ static char *plan_as_text(const struct shown_plan *plan) {
         print_row(out, "under", NULL, &plan->restrictions);
     if (plan->writable.count > 0)
         print_row(out, "writable", NULL, &plan->writable);
-    if (plan->limits.cgroup)
+    if (plan->limits.cgroup || plan->limits.disk > 0)
         print_limits(out, &plan->limits);
     if (plan->network)
         print_row(out, "network", plan->network, NULL);
@@ -188,7 +201,7 @@ bool dry_run(const struct run_options *options, struct error *error) {
                               .network = records_find(&records, RECORD_NETWORK),
                               .upstream = records_find(&records, RECORD_UPSTREAM),
                               .handing = launch->handing};
-    plan.limits = usage_read_limits(records_find_cgroup(&records));
+    plan.limits = read_limits(&records);
     records_collect(&records, RECORD_ARGUMENT, &plan.argv);
     records_collect(&records, RECORD_VARIABLE, &plan.kept);
     records_collect(&records, RECORD_SECRET, &plan.secrets);

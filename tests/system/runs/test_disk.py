@@ -3,6 +3,7 @@
 import json
 
 import checked
+import injection
 import world
 from world import usher
 
@@ -29,6 +30,18 @@ def test_a_limit_that_cannot_hold_refuses_its_members_alone():
         assert words in refusal("run", "-u", "alice", "--dry-run", "shell")
         assert words in refusal("files", "-u", "alice", "list", ".")
         assert world.run(world.shell("true", member="bob")).returncode == 0
+
+
+def test_a_dry_run_shows_the_limit():
+    world.policy(ON_HOME)
+    world.protect("disk = 20G", members="alice")
+    preload = injection.tool("quotas_on", "-shared", "-fPIC")
+    with checked.altered(f"echo {preload} >/etc/ld.so.preload", "rm /etc/ld.so.preload"):
+        text = world.run(world.shell("true", "--dry-run")).stdout
+        plan = world.run(world.shell("true", "--dry-run", "--json")).stdout
+    assert "\nlimits   disk=20G\n" in text
+    others = dict.fromkeys(["cgroup", "memory", "cpu", "tasks"])
+    assert json.loads(plan)["limits"] == {**others, "disk": 20 << 30}
 
 
 def test_root_follows_no_folder_that_a_member_can_change():
