@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 enum {
-    SCREEN_REPLAY = 64 * 1024
+    SCREEN_REPLAY = 16 * 1024 // a large screen; more holds up the first key's echo
 };
 
 void reader_send_error(int connection, const struct error *error) {

@@ -1,11 +1,12 @@
 """A detached run's terminal, shown in real tmux."""
 
+import os
 import signal
 
 import pytest
 
 import world
-from detached import Reader, detach, states
+from detached import Reader, await_state, detach, states
 from listed import TWO_CALLERS
 from pane import Pane
 from world import eventually
@@ -80,6 +81,20 @@ def test_a_closed_terminal_leaves_the_run_and_ctrl_z_does_not_hang_it(pane):
     pane.sees(r"again *\nagain")
     pane.tmux("kill-server")
     eventually(lambda: states("owner") == {"turn": "detached"})
+
+
+def test_a_terminal_is_shown_the_last_whole_lines():
+    detach("seq 100000 199999", "--tty")
+    await_state("ended")
+    screen, theirs = os.openpty()
+    reader = Reader(stdin=theirs, stdout=theirs)
+    shown = b""
+    while b"199999\r\n" not in shown:
+        shown += os.read(screen, 65536)
+    assert reader.finish()[1]["status"] == 0
+    os.close(screen)
+    os.close(theirs)
+    assert shown.split(b"\r\n")[:-1] == [b"%d" % line for line in range(197953, 200000)]
 
 
 def test_a_program_reads_and_types_on_the_terminal_through_pipes():
