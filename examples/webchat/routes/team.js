@@ -57,8 +57,13 @@ async function suspend(account, by) {
     conversations.announce(account);
   } finally {
     await standing.refresh(0);
+    await Promise.all(turns.map((turn) => turn.ended));
   }
-  await Promise.all(turns.map((turn) => turn.ended));
+}
+
+/** @param {any} error  Root may have deleted the account, or an invitation been cut short. */
+function unlessNoAccount(error) {
+  if (error.code !== "no-such-member") throw error;
 }
 
 export const team = Router();
@@ -107,7 +112,8 @@ team.delete("/members/:account/suspension", async (request, response) => {
 team.delete("/members/:account", async (request, response) => {
   const account = other(request);
   const known = (await members.list()).find(({ member }) => member === account);
-  if (!known?.state.startsWith("eras")) await suspend(account, admin(request));
+  const isErasing = known?.state.startsWith("eras");
+  if (!isErasing) await suspend(account, admin(request)).catch(unlessNoAccount);
   if (known?.rule) await members.erase(account); // any other account is not the chat's to empty
   for (const conversation of conversations.list(account)) conversations.remove(conversation);
   people.remove(account);

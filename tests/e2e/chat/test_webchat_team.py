@@ -83,6 +83,12 @@ def test_an_invitation_that_usher_refuses_adds_nobody(alice):
     assert alice.request("PUT", "members/alice/suspension").status == 400
 
 
+def test_someone_who_has_no_account_can_be_removed(alice):
+    webchat.sql("INSERT INTO people (account, name) VALUES ('m-carol', 'Carol')")
+    alice.json("DELETE", "members/m-carol")
+    assert [each["name"] for each in alice.json("GET", "members")] == ["alice"]
+
+
 def test_names_that_look_the_same_are_one_name(alice):
     assert alice.json("POST", "members", {"name": " Zoe\u0308  Day"})["name"] == "Zoë Day"
     for name in ("Zoë Day", "zoË day ", "Zoë\u00a0Day", "Zoë \u200bDay", "Zoë\tDay", "Ｚoë Day"):
