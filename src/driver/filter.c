@@ -52,10 +52,10 @@ static bool deny_other_families(scmp_filter_ctx filter, int call) {
     for (scmp_datum_t family = 0; family < AF_NETLINK; family++) {
         if (is_namespaced(family))
             continue;
-        if (seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_EQ, family)) != 0)
+        if (seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_EQ, family, 0)) != 0)
             return false;
     }
-    return seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_GT, AF_NETLINK)) == 0;
+    return seccomp_rule_add(filter, action, call, 1, SCMP_A0(SCMP_CMP_GT, AF_NETLINK, 0)) == 0;
 }
 
 // vsock, for one, leads to the hypervisor from any network. The two calls make sockets of a family

@@ -29,8 +29,9 @@ bool events_keep(void) {
 }
 
 void events_close(void) {
-    AUTO_CLOSE int fd = status.fd;
+    int fd = status.fd;
     backlog_finish_soon(&status);
+    cleanup_fd(&fd);
     status.fd = -1;
 }
 

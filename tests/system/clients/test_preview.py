@@ -18,7 +18,8 @@ const server = require("http").createServer((request, response) => {{
   if (request.url === "/cut") return response.write("half", () => request.socket.destroy());
   let size = 0;
   request.on("data", (bytes) => (size += bytes.length));
-  request.on("end", () => response.end(JSON.stringify({{ size, url: request.url, ...request.headers }})));
+  const seen = {{ url: request.url, ...request.headers }};
+  request.on("end", () => response.end(JSON.stringify({{ size, ...seen }})));
 }});
 new (require("{WS}").Server)({{ server }}).on("connection", (socket, request) => {{
   socket.send(JSON.stringify(request.headers));
@@ -29,12 +30,17 @@ server.listen(3000, "localhost", () => console.log("ready"));
 BACKEND = """
 import { createInterface } from "node:readline";
 await new Promise((done) => previews.listen(8081, "127.0.0.1", done));
-for await (const line of createInterface(process.stdin)) console.log(previewLink(...JSON.parse(line)));
+for await (const line of createInterface(process.stdin))
+  console.log(previewLink(...JSON.parse(line)));
 """
 PAGE = f"""
-const socket = new (require("{WS}"))("ws://127.0.0.1:8081/", {{ headers: JSON.parse(process.argv[1]) }});
+const headers = JSON.parse(process.argv[1]);
+const socket = new (require("{WS}"))("ws://127.0.0.1:8081/", {{ headers }});
 socket.on("open", () => socket.send("hello")).on("error", () => console.log("refused"));
-socket.on("message", (text) => (console.log(`${{text}}`), text.includes("hello") && socket.close()));
+socket.on("message", (text) => {{
+  console.log(`${{text}}`);
+  if (text.includes("hello")) socket.close();
+}});
 """
 
 

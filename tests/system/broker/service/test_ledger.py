@@ -13,7 +13,8 @@ from brokering import ACCOUNT, LEDGER, PROGRAM, STATE, answer_on, assert_refusal
 from scripted_upstream import INPUT, OUTPUT, answer_at_once, stream_until
 
 OLD_ROWS = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
-INSERT INTO requests SELECT ?, 1, 'm', NULL, NULL, 'u', NULL, 1, 0, 0, 0, 0, 200, 'exact', 0 FROM n"""
+INSERT INTO requests SELECT ?, 1, 'm', NULL, NULL, 'u', NULL, 1, 0, 0, 0, 0, 200, 'exact', 0
+FROM n"""
 
 
 @pytest.fixture
