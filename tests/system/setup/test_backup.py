@@ -291,7 +291,7 @@ def test_the_guide_brings_back_what_an_agent_has_wrecked():
         as_member(
             "m-alice", f"rm -r work {site}/*; ln -s /mnt/kept work; ln -s /mnt/kept {site}/src"
         )
-        for folder in ("/home/m-alice", site):
+        for folder in ("/home/m-alice/", site):
             follow("restic-restore", folder=folder, snapshot="latest")
         assert as_member("m-alice", f"cat work/a {site}/src/a") == "hers\nours\n"
         as_member("m-bob", f"echo more >>{site}/src/a; echo new >{site}/src/b")
