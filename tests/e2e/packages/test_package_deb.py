@@ -20,7 +20,9 @@ def packages():
     world.sh(
         "rm -r /usr/bin/usher* /usr/libexec/usher /usr/share/usher /etc/usher /etc/pam.d/usher"
     )
-    world.sh("scripts/package deb --install", cwd=clone, timeout=packaged.BUILD_SECONDS)
+    # The RPM's build and distcheck run the unit tests.
+    command = "DEB_BUILD_OPTIONS=nocheck scripts/package deb --install"
+    world.sh(command, cwd=clone, timeout=packaged.BUILD_SECONDS)
     return clone / "build/packages"
 
 
