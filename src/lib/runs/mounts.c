@@ -50,11 +50,14 @@ static bool hide_processes(struct isolation *isolation, struct error *error) {
     return true;
 }
 
-// Those of `flags` that the folder's mount has, or all if that is not known. For the ones used
-// here, ST_ and MS_ have the same values.
-static unsigned long mounted_with(const char *folder, unsigned long flags) {
+// Leaves only those flags that the folder's mount has. For the ones used here, ST_ and MS_ have the
+// same values.
+static bool keep_flags_of(const char *folder, unsigned long *flags) {
     struct statvfs system;
-    return statvfs(folder, &system) == 0 ? system.f_flag & flags : flags;
+    if (statvfs(folder, &system) != 0)
+        return errno == ENOENT;
+    *flags &= system.f_flag;
+    return true;
 }
 
 // No member can change a part of the folder's path, and root opens nothing inside it.
@@ -64,16 +67,27 @@ static bool bind_tmp(const char *parent, const struct account *member, const cha
         return errno == ENOENT;
     if (!make_folder(parent, S_IRWXU) || !make_folder(folder, S_ISVTX | ACCESSPERMS))
         return false;
-    bool is_noexec = mounted_with(target, MS_NOEXEC);
+    unsigned long noexec = MS_NOEXEC;
+    if (!keep_flags_of(target, &noexec))
+        return false;
     // At a restart systemd deletes a unit's PrivateTmp, which would unmount all that is on it.
     while (umount2(target, MNT_DETACH) == 0)
         continue;
     if (mount(folder, target, NULL, MS_BIND, NULL) != 0)
         return false;
-    if (!is_noexec)
+    if (!noexec)
         return true;
-    unsigned long flags = NO_PROGRAMS | mounted_with(target, MS_RDONLY);
-    return mount(NULL, target, NULL, MS_REMOUNT | MS_BIND | flags, NULL) == 0;
+    unsigned long read_only = MS_RDONLY;
+    if (!keep_flags_of(target, &read_only))
+        return false;
+    return mount(NULL, target, NULL, MS_REMOUNT | MS_BIND | NO_PROGRAMS | read_only, NULL) == 0;
+}
+
+static bool cover_shm(void) {
+    unsigned long noexec = MS_NOEXEC;
+    if (!keep_flags_of("/dev/shm", &noexec))
+        return false;
+    return cover("/dev/shm", MS_NOSUID | MS_NODEV | noexec, "mode=1777,size=25%");
 }
 
 // codex's sandbox learns from mountinfo where /tmp is kept, and fails unless it can go there too.
@@ -99,8 +113,7 @@ static bool give_tmp(const struct account *member, struct error *error) {
         return cannot("a folder in " PATH_OWN_TMP, error);
     if (!open_way_to_tmp(member))
         return cannot("a folder in " PATH_OWN_TMP, error);
-    unsigned long shm_flags = MS_NOSUID | MS_NODEV | mounted_with("/dev/shm", MS_NOEXEC);
-    if (!cover("/dev/shm", shm_flags, "mode=1777,size=25%"))
+    if (!cover_shm())
         return cannot("a /dev/shm of their own", error);
     return true;
 }

@@ -6,10 +6,11 @@ int __real_setenv(const char *name, const char *value, int replace);
 
 // Reports go to files, where they count even if a test expected the program to fail. LeakSanitizer
 // has to trace the process, which the programs forbid; scripts/assure turns it on for unit tests.
-// The rest keeps the sanitizers from changing the limits and signals that tests look at.
+// The rest keeps the sanitizers from changing the limits, signals and memory that tests look at.
 const char *__asan_default_options(void) {
     return "log_path=/var/world/traces/report:detect_leaks=0:disable_coredump=0:"
-           "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0";
+           "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0:"
+           "quarantine_size_mb=4";
 }
 
 const char *__ubsan_default_options(void) {

@@ -24,7 +24,7 @@ DECISIVE = {
     "openat": r"/etc/(passwd|group|shadow|sudoers|doas|default/|usher/)|/var/lib/|/proc$",
     "newfstatat": r"/etc/(default/useradd|usher/secrets)$|/home|/srv|/var/lib/usher-accounts$",
     "unlink": r"/etc/usher/secrets/m-|/var/lib/usher-accounts/suspended",
-    "mkdir": r"(?!/run\b)",  # where the build that measures coverage keeps its counters
+    "mkdir": r"(?!/var$|/var/world\b)",  # where the coverage build keeps its counters
     **dict.fromkeys("mknodat symlink chown chmod setxattr rename".split(), ""),
     **dict.fromkeys("flock fsync statfs pipe2 dup2 setresuid execve".split(), ""),
 }

@@ -444,4 +444,4 @@ def test_erase_removes_the_members_own_tmp():
     assert_refused(usher("member", "erase", "m-ann"), str(roots.parent), "not empty")
     roots.unlink()
     must("member erase m-ann")
-    assert list(world.OWN_TMP.glob("*/m-ann*")) == [] and hosts.exists()
+    assert list(world.OWN_TMP.glob(f"*/{roots.parent.name}")) == [] and hosts.exists()
