@@ -77,7 +77,9 @@ def test_duplicate_and_malformed_variables(program):
         "PATH=.",
     ]
     seen = variables(probed(run_raw(program, env + never + ["KEPT=a=b"])))
-    assert set(seen) == {"HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR", "TERM", "KEPT"}
+    ushers = {"HOME", "USER", "LOGNAME", "SHELL", "PATH", "TMPDIR"}
+    for_installers = {"NPM_CONFIG_PREFIX", "NPM_CONFIG_GLOBALCONFIG", "PIP_BREAK_SYSTEM_PACKAGES"}
+    assert set(seen) - for_installers == ushers | {"TERM", "KEPT"}
     assert [seen[name] for name in ("TERM", "HOME", "USER")] == ["first", "/home/alice", "alice"]
 
 
