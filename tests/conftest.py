@@ -13,7 +13,14 @@ outcomes = {}
 def pytest_addoption(parser):
     parser.addoption("--results", help="write each test's outcome to this file")
     parser.addoption("--every-fault", action="store_true", help="inject all faults, not a sample")
-    parser.addoption("--full", action="store_true", help="use the large numbers that CI cuts down")
+    parser.addoption("--full", action="store_true", help="add the tests and sizes that CI omits")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--full"):
+        return
+    config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker("full")])
+    items[:] = [x for x in items if not x.get_closest_marker("full")]
 
 
 def pytest_runtest_logreport(report):

@@ -20,7 +20,7 @@ def packages():
     world.sh(
         "rm -r /usr/bin/usher* /usr/libexec/usher /usr/share/usher /etc/usher /etc/pam.d/usher"
     )
-    # The RPM's build and distcheck run the unit tests.
+    # The RPM's build runs the unit tests.
     command = "DEB_BUILD_OPTIONS=nocheck scripts/package deb --install"
     world.sh(command, cwd=clone, timeout=packaged.BUILD_SECONDS)
     return clone / "build/packages"

@@ -42,9 +42,14 @@ def test_an_edited_policy_outlives_install_and_uninstall(clone):
         assert system.sh("find /etc /usr -path '*usher*' ! -type d") == "/etc/usher/policy.conf\n"
 
 
+@pytest.mark.full
 def test_distcheck(clone):
-    world.write(clone / "examples/stray/node_modules/stray.js", "", owner="stranger")
     packaged.build("make distcheck DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0", clone)
+
+
+def test_the_tarball_has_the_source_and_no_more(clone):
+    world.write(clone / "examples/stray/node_modules/stray.js", "", owner="stranger")
+    packaged.build("make dist", clone)
     (path,) = clone.glob("usher-*.tar.gz")
     with tarfile.open(path) as tarball:
         shipped = {name.partition("/")[2] for name in tarball.getnames()}

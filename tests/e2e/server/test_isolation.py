@@ -243,11 +243,13 @@ class TestPorts:
         assert connect(backend, "alice", on_port(ALICES)) == ["hello"] * 4
         assert connect(backend, "chat", on_port(ALICES)) == ["hello"] * 4
 
+    @pytest.mark.full
     def test_the_source_port_that_the_owner_has_just_used_is_no_way_in(self, backend):
         target = [["127.0.0.1", ALICES, 20000]]
         assert connect(backend, "alice", target) == ["hello"]
         assert connect(backend, "bob", target) == ["silence"]
 
+    @pytest.mark.full
     def test_udp_answers_from_the_address_that_was_asked_go_to_the_owner_alone(self, backend):
         def targets(seconds):
             return [[address, ALICES, 0, seconds] for address in ("127.0.0.1", "::1")]
@@ -255,9 +257,11 @@ class TestPorts:
         assert connect(backend, "bob", targets(2)) == ["silence"] * 2
         assert connect(backend, "alice", targets(60)) == ["hello"] * 2
 
+    @pytest.mark.full
     def test_as_the_rules_warn_a_udp_answer_from_another_address_gets_through(self, backend):
         assert backend.as_member("bob", f"ask-by-udp 127.0.0.2 {ALICES}") == "hello 127.0.0.1\n"
 
+    @pytest.mark.full
     def test_a_socket_of_the_kernels_reaches_only_what_every_member_can(self, server, backend):
         def by_kernel(address, port, seconds=60):
             return backend.as_member("bob", f"connect-by-kernel {address} {port} {seconds}").strip()
@@ -268,6 +272,7 @@ class TestPorts:
         assert by_kernel("127.0.0.1", DATABASE) == "stopped"
         assert by_kernel(LINK_LOCAL[0], BACKENDS) == "stopped"
 
+    @pytest.mark.full
     def test_syn_cookies_let_no_member_in(self, server, backend):
         server.sh("sysctl net.ipv4.tcp_syncookies=2")
         try:
@@ -288,6 +293,7 @@ class TestPorts:
         assert connect(backend, "bob", targets) == ["refused"] * 6
         assert connect(backend, "chat", targets) == ["hello"] * 6
 
+    @pytest.mark.full
     def test_an_edited_list_takes_the_old_ones_place(self, server, backend):
         edit = f"s/5432, //; s|169.254.0.0/16|&, {HOST}|"
         server.sh(f"sed '{edit}' /etc/usher/members.nft >/run/edited; nft -f /run/edited")

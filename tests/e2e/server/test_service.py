@@ -167,6 +167,7 @@ def settings_to_leave_out(row):
     return [name if "=" in name else f"{name}={VALUES.get(name, 'yes')}" for name in names]
 
 
+@pytest.mark.full
 @pytest.mark.usefixtures("installed_backend")
 class TestSettingsToLeaveOut:
     @pytest.mark.parametrize("setting", settings_to_leave_out(0) + settings_to_leave_out(1))

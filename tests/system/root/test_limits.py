@@ -108,6 +108,7 @@ def test_the_largest_config_works_under_the_lowest_limits(shape, count):
 
 
 @EACH_SHAPE
+@pytest.mark.full
 def test_cost_is_linear(shape, count):
     """Ten times the size adds ten times the cost, and a little more for sorting."""
     costs = []
