@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#define NO_PIPE "--detach reads no pipe; send the input to usher attach, or give a file or /dev/null"
+
 // A descriptor of the caller's that stayed open for a day would keep its other end waiting.
 static void close_inherited(const struct run_options *options, int starter) {
     const struct handing *handing = &options->handing;
@@ -82,13 +84,13 @@ static int hold(struct run_options *options, int starter) {
     return run_end_mirror(&end);
 }
 
-static void warn_of_unread_input(void) {
+// The end of a pipe may be its writer's death, so it cannot stand for the end of the input.
+static bool has_piped_input(void) {
     struct stat input;
     int waiting = 0;
     if (fstat(STDIN_FILENO, &input) != 0 || !(S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)))
-        return;
-    if (ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
-        events_complain("--detach reads no pipe; send the input to usher attach, or give a file");
+        return false;
+    return ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0;
 }
 
 // If this process dies first, the holder gives up the launch.
@@ -97,7 +99,8 @@ static int await_start(pid_t holder, int connection) {
     struct run_end end = {0};
     if (recv(connection, run, sizeof run - 1, 0) > 0) {
         AUTO_FREE char *line = text_format("%s\n", run);
-        warn_of_unread_input();
+        if (has_piped_input()) // from a slow writer. A slower one gets EPIPE
+            events_complain(NO_PIPE);
         return options_print(line);
     }
     if (waitpid(holder, &end.wait_status, 0) != holder)
@@ -109,6 +112,10 @@ int detach_run(struct run_options *options) {
     struct error error;
     int ends[2];
     pid_t holder = -1;
+    if (has_piped_input()) {
+        error_format(&error, ERROR_USAGE, NO_PIPE);
+        events_fail(&error);
+    }
     signal(SIGCHLD, SIG_DFL); // ignored, it would leave no status to wait for
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
         holder = fork();

@@ -137,11 +137,20 @@ def test_a_line_that_was_cut_short_is_dropped_and_no_end_of_input_is_passed_on()
     assert third.finish()[0] == long + b"\n"
 
 
-def test_a_file_is_the_harnesss_whole_input_and_a_pipe_is_not_read():
+def test_a_file_is_the_harnesss_whole_input():
     with open(world.write("/srv/prompt", "do it"), "rb") as prompt:
         detach("cat /dev/stdin", stdin=prompt)
     assert attach().stdout == "do it"
-    assert "reads no pipe" in try_detach("true", input="lost?").stderr
+
+
+def test_a_prompt_in_a_pipe_starts_no_run_that_would_wait_for_it():
+    reading, writing = os.pipe()
+    os.write(writing, b"do it")
+    os.close(writing)
+    with open(reading, "rb") as prompt:
+        refused = try_detach("cat", stdin=prompt)
+    assert refused.returncode != 0 and "reads no pipe" in refused.stderr
+    assert processes("alice") + processes("chat") == []
 
 
 def test_given_files_and_passed_descriptors_reach_the_run_and_the_copies_go():
