@@ -150,10 +150,11 @@ bool verdict_to_go_on(struct database *ledger, const struct applicant *applicant
     return check_margin(ledger, total, UID_OF_ALL, applicant, error);
 }
 
+// An answer asks only once an event has taken it past its step, so half of its share is for that.
 static void narrow_steps(const struct budget *budget, long long crowd, long long *steps) {
     for (const struct limit *limit = budget->limits; limit < budget->limits + budget->count;
          limit++)
-        steps[limit->unit] = MIN(steps[limit->unit], HALF_MARGIN(limit->amount) / crowd);
+        steps[limit->unit] = MIN(steps[limit->unit], HALF_MARGIN(limit->amount) / crowd / 2);
 }
 
 void verdict_find_steps(struct database *ledger, const struct applicant *applicant,
