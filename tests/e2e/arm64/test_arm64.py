@@ -6,6 +6,7 @@ nothing setuid, so the filter is read out of the driver and interpreted here.
 
 import errno
 import re
+import socket
 import struct
 import termios
 from pathlib import Path
@@ -44,19 +45,20 @@ def cross_build():
     world.write(ENTER, f'#!/bin/sh\nexec qemu-aarch64 {BUILD}/usher-enter "$@"\n', 0o755)
 
 
-def built_filter():
+def built_filter(name="DEFAULT_FILTER"):
     """The instructions in the generated header, which must be those in the driver."""
     header = (BUILD / "default_filter.h").read_text()
-    rows = re.findall(r"\{(\w+), (\w+), (\w+), (\w+)\}", header)
+    macro = header.split(f"#define {name}")[1]
+    rows = re.findall(r"\{(\w+), (\w+), (\w+), (\w+)\}", macro)
     code = [tuple(int(field, 0) for field in row) for row in rows]
     packed = b"".join(struct.pack("<HBBI", *step) for step in code)
     assert code and packed in (BUILD / "usher-driver").read_bytes()
     return code
 
 
-def verdict(code, machine, call, request=0):
+def verdict(code, machine, call, request=0, family=0):
     """Interprets the instructions of classic BPF that libseccomp writes."""
-    data = struct.pack("<IIQ6Q", call, machine, 0, 0, request, 0, 0, 0, 0)
+    data = struct.pack("<IIQ6Q", call, machine, 0, family, request, 0, 0, 0, 0)
     at = value = 0
     while True:
         operation, if_true, if_false, operand = code[at]
@@ -67,6 +69,8 @@ def verdict(code, machine, call, request=0):
             (value,) = struct.unpack_from("<I", data, operand)
         elif operation == 0x54:
             value &= operand
+        elif operation == 0x25:
+            at += if_true if value > operand else if_false
         else:
             assert operation == 0x15, hex(operation)
             at += if_true if value == operand else if_false
@@ -100,8 +104,16 @@ def test_the_filter_denies_the_targets_calls_and_no_others(machine):
     assert verdict(code, machine, ioctl, termios.TIOCGWINSZ) == ALLOW
 
 
-def test_the_filter_knows_no_x86():
-    code = built_filter()
+@pytest.mark.parametrize("machine, call", [(AARCH64, 198), (ARM, 281)], ids=["aarch64", "arm"])
+def test_the_listed_filter_lets_the_target_make_no_vsock(machine, call):
+    code = built_filter("LISTED_FILTER")
+    assert verdict(code, machine, call, family=socket.AF_INET) == ALLOW
+    assert verdict(code, machine, call, family=socket.AF_VSOCK) == 0x50000 | errno.EAFNOSUPPORT
+
+
+@pytest.mark.parametrize("name", ["DEFAULT_FILTER", "LISTED_FILTER"])
+def test_the_filter_knows_no_x86(name):
+    code = built_filter(name)
     assert {verdict(code, machine, 0) for machine in (X86_64, X86)} == {KILL}
 
 
