@@ -66,10 +66,24 @@ static bool read_request(struct connection *connection, const char **ask, struct
     return true;
 }
 
+static json_t *register_run(struct connection *connection, struct run *run, struct error *error) {
+    const struct run fresh = *run;
+    json_t *answer = registration_answer(connection, run, error);
+    if (!registration_awaits_ports(connection, answer))
+        return answer;
+    message_clear(&connection->message);
+    message_send(connection->socket, answer);
+    connection->has_told_ports = true;
+    *run = fresh;
+    if (!message_receive(connection->socket, &connection->message, error))
+        return NULL;
+    return registration_answer(connection, run, error);
+}
+
 static void serve_registration(struct connection *connection) {
     struct run run = {.control = -1, .presence.fd = -1, .network = NETWORK_LISTED};
     struct error error;
-    json_t *answer = registration_answer(connection, &run, &error);
+    json_t *answer = register_run(connection, &run, &error);
     if (!answer) {
         proxy_grant_release(&run);
         refuse(connection, ERROR_BROKER_REFUSED, error.message);

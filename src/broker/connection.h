@@ -11,6 +11,7 @@ struct connection {
     struct locks locks; // one of the peer's slots, for as long as the connection's process lives
     struct message message;
     struct account account; // the peer's
+    bool has_told_ports;    // so this message is the second, with their listeners
 };
 
 // In the first process, and never waiting. False if the peer has been refused.

@@ -59,6 +59,13 @@ bool message_receive(int socket, struct message *message, struct error *error) {
     return json_is_object(message->request) || message_is_malformed(error);
 }
 
+void message_clear(struct message *message) {
+    for (size_t i = 0; i < message->descriptor_count; i++)
+        close(message->descriptors[i]);
+    json_decref(message->request);
+    *message = (struct message){0};
+}
+
 void message_send(int socket, json_t *answer) {
     AUTO_FREE char *line = json_to_line(answer);
     alarm(PATIENCE_SECONDS);

@@ -19,6 +19,9 @@ struct message {
 MUST_CHECK bool message_receive(int socket, struct message *message, struct error *error);
 void message_send(int socket, json_t *answer); // takes `answer` over
 
+// Closes its descriptors too.
+void message_clear(struct message *message);
+
 // Adds the strings of an array, which may be NULL. False if it is anything else.
 MUST_CHECK bool message_words(const json_t *array, struct list *words);
 

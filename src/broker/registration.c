@@ -157,12 +157,10 @@ static const struct upstream *find_upstream(struct connection *connection, const
     return upstream;
 }
 
-// A dry run sends no descriptors. And the driver asks again once it knows the local ports.
-static bool is_ready_for_proxy(const struct message *message, const json_t *answer) {
-    bool has_ports = json_array_size(json_object_get(answer, "ports")) > 0;
-    if (has_ports && !json_is_true(json_object_get(message->request, "knows_ports")))
+bool registration_awaits_ports(const struct connection *connection, const json_t *answer) {
+    if (connection->has_told_ports || connection->message.descriptor_count == 0)
         return false;
-    return message->descriptor_count > 0;
+    return json_array_size(json_object_get(answer, "ports")) > 0;
 }
 
 static void describe_upstream(const struct upstream *upstream, struct account *member,
@@ -193,7 +191,9 @@ static bool fill_answer(struct connection *connection, const struct list *apis, 
     if (run->has_proxy &&
         !proxy_grant_describe(run, &connection->account, is_dry_run, answer, error))
         return false;
-    if (run->has_proxy ? !is_ready_for_proxy(&connection->message, answer) : !upstream)
+    if (run->has_proxy ? is_dry_run : !upstream)
+        return true;
+    if (registration_awaits_ports(connection, answer))
         return true;
     return hold(connection, upstream, run, answer, error);
 }

@@ -8,3 +8,6 @@
 // and points into the connection.
 MUST_CHECK json_t *registration_answer(struct connection *connection, struct run *run,
                                        struct error *error);
+
+// Whether that answer names local ports, for the peer to listen on before it asks again.
+bool registration_awaits_ports(const struct connection *connection, const json_t *answer);

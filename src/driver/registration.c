@@ -27,7 +27,6 @@ struct registration {
 struct question {
     const char *upstream;       // or NULL
     struct listeners listeners; // none where nothing is to be held
-    bool knows_ports;
 };
 
 static void add_text(json_t *request, const char *name, const char *text) {
@@ -35,35 +34,32 @@ static void add_text(json_t *request, const char *name, const char *text) {
         json_object_set_new(request, name, json_from_text(text));
 }
 
-static json_t *call_broker(const struct registration *it, const struct question *question,
-                           struct error *error) {
+static json_t *call_broker(int broker, const struct registration *it,
+                           const struct question *question, struct error *error) {
     const struct listeners *listeners = &question->listeners;
     json_t *apis = listeners->count > 0 ? json_from_list(&it->apis) : json_array();
-    struct broker_call call = {
-        .request = allocated(json_pack("{ss so sb sb}", "ask", "register", "apis", apis, "proxy",
-                                       it->wants_proxy, "knows_ports", question->knows_ports)),
-        .descriptor_count = listeners->count,
-        .patience_seconds = PATIENCE_SECONDS,
-    };
-    memcpy(call.descriptors, listeners->descriptors, sizeof call.descriptors);
-    add_text(call.request, "upstream", question->upstream);
-    add_text(call.request, "id", it->request->options.id);
-    add_text(call.request, "run", it->request->run_id);
-    return broker_call(&call, error);
+    json_auto_t *request = allocated(
+        json_pack("{ss so sb}", "ask", "register", "apis", apis, "proxy", it->wants_proxy));
+    add_text(request, "upstream", question->upstream);
+    add_text(request, "id", it->request->options.id);
+    add_text(request, "run", it->request->run_id);
+    return broker_send(broker, request, listeners->descriptors, listeners->count, error);
 }
 
 // Only the broker knows the local ports, and only this process can listen on them.
 static json_t *call_with_ports(const struct registration *it, struct question *question,
                                struct error *error) {
-    json_auto_t *answer = call_broker(it, question, error);
+    AUTO_CLOSE int broker = broker_connect(PATIENCE_SECONDS, error);
+    if (broker < 0)
+        return NULL;
+    json_auto_t *answer = call_broker(broker, it, question, error);
     const json_t *ports = json_object_get(answer, "ports");
     if (json_array_size(ports) == 0 || question->listeners.count == 0)
         return json_incref(answer);
     for (size_t i = 0; i < json_array_size(ports); i++)
         listeners_add_local(&question->listeners,
                             (unsigned)json_integer_value(json_array_get(ports, i)));
-    question->knows_ports = true;
-    return call_broker(it, question, error);
+    return call_broker(broker, it, question, error);
 }
 
 static char *format_url(const struct listeners *listeners) {

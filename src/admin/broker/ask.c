@@ -9,9 +9,7 @@
 #define PATIENCE_SECONDS 300 // a ledger can hold years
 
 json_t *ask_for_rows(json_t *request, struct error *error) {
-    const struct broker_call call = {.request = allocated(request),
-                                     .patience_seconds = PATIENCE_SECONDS};
-    json_auto_t *answer = broker_call(&call, error);
+    json_auto_t *answer = broker_call(request, PATIENCE_SECONDS, error);
     if (!answer)
         return NULL;
     json_t *rows = json_object_get(answer, "rows");

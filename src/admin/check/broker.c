@@ -61,11 +61,9 @@ static void add_texts(struct list *texts, const json_t *array) {
 
 // That it answers at all shows that the service runs and can read its ledger.
 static void check_health(bool tries_hosts, struct findings *findings) {
-    const struct broker_call call = {
-        .request = json_pack("{s:s, s:b}", "ask", "health", "probe", tries_hosts),
-        .patience_seconds = PATIENCE_SECONDS};
+    json_t *request = json_pack("{s:s, s:b}", "ask", "health", "probe", tries_hosts);
     struct error error;
-    json_auto_t *answer = broker_call(&call, &error);
+    json_auto_t *answer = broker_call(request, PATIENCE_SECONDS, &error);
     const json_t *health = json_array_get(json_object_get(answer, "rows"), 0);
     if (!answer)
         findings_add_error(findings, &error);

@@ -50,19 +50,22 @@ static json_t *unless_refusal(json_t *answer, struct error *error) {
     return NULL;
 }
 
-json_t *broker_call(const struct broker_call *call, struct error *error) {
-    json_object_set_new(call->request, "version", json_integer(BROKER_VERSION));
-    AUTO_FREE char *request = allocated(json_dumps(call->request, JSON_COMPACT));
-    AUTO_FREE char *line = text_format("%s\n", request);
-    json_decref(call->request);
+int broker_connect(int patience_seconds, struct error *error) {
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect_to_broker(fd, patience_seconds))
+        return fd;
+    error_format(error, ERROR_BROKER_UNAVAILABLE,
+                 "cannot reach the broker at " PATH_BROKER_SOCKET ": %m; start usher-broker");
+    cleanup_fd(&fd);
+    return -1;
+}
 
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || !connect_to_broker(fd, call->patience_seconds)) {
-        error_format(error, ERROR_BROKER_UNAVAILABLE,
-                     "cannot reach the broker at " PATH_BROKER_SOCKET ": %m; start usher-broker");
-        return NULL;
-    }
-    bool sent = descriptor_send(fd, line, strlen(line), call->descriptors, call->descriptor_count);
+json_t *broker_send(int fd, json_t *request, const int *descriptors, size_t count,
+                    struct error *error) {
+    json_object_set_new(request, "version", json_integer(BROKER_VERSION));
+    AUTO_FREE char *text = allocated(json_dumps(request, JSON_COMPACT));
+    AUTO_FREE char *line = text_format("%s\n", text);
+    bool sent = descriptor_send(fd, line, strlen(line), descriptors, count);
     bool may_answer = sent || errno == EPIPE; // after which there may still be a refusal to read
     json_t *answer = may_answer ? read_answer(fd) : NULL;
     if (!answer) {
@@ -71,4 +74,10 @@ json_t *broker_call(const struct broker_call *call, struct error *error) {
         return NULL;
     }
     return unless_refusal(answer, error);
+}
+
+json_t *broker_call(json_t *request, int patience_seconds, struct error *error) {
+    json_auto_t *owned = allocated(request);
+    AUTO_CLOSE int fd = broker_connect(patience_seconds, error);
+    return fd < 0 ? NULL : broker_send(fd, owned, NULL, 0, error);
 }

@@ -16,9 +16,10 @@
 //
 //   With "proxy": true the listener is the run's proxy too, whatever the api, and "upstream" is
 //   optional. The answer gains {"placeholders": [NAME...], "ports": [NUMBER...]}. Nothing is held
-//   if no descriptors came, or if there are ports and the request lacks "knows_ports": true, with
-//   which a listener for each follows the pidfd. Otherwise it also has {"bundle": FILE, "extra":
-//   FILE}: the run's certificate authority with all of the system's, and with the admin's own.
+//   if no descriptors came. If there are ports, the sender first asks once more on the same
+//   connection, with a listener for each after the pidfd. Once the run is held, the answer also has
+//   {"bundle": FILE, "extra": FILE}: the run's certificate authority with all of the system's, and
+//   with the admin's own.
 //
 // usage: sums the ledger's rows that the sender may read. All but "by" is optional.
 //   {"version": 1, "ask": "usage", "by": WORD, "members": [NAME...], "id": TEXT, "since": SECONDS}
@@ -62,13 +63,14 @@ enum {
     BROKER_MAX_DESCRIPTORS = 2 + BROKER_MAX_LOCAL_PORTS,
 };
 
-struct broker_call {
-    json_t *request; // without "version"; broker_call takes it over
-    int descriptors[BROKER_MAX_DESCRIPTORS];
-    size_t descriptor_count;
-    int patience_seconds;
-};
+// A connection, or -1.
+MUST_CHECK int broker_connect(int patience_seconds, struct error *error);
 
-// The answer, or NULL. The error is ERROR_BROKER_UNAVAILABLE if no answer came, and otherwise the
-// broker's own: for a registration, ERROR_BROKER_REFUSED.
-MUST_CHECK json_t *broker_call(const struct broker_call *call, struct error *error);
+// Adds "version" to the request, and gives the answer, or NULL. The error is
+// ERROR_BROKER_UNAVAILABLE if no answer came, and otherwise the broker's own: for a registration,
+// ERROR_BROKER_REFUSED.
+MUST_CHECK json_t *broker_send(int fd, json_t *request, const int *descriptors, size_t count,
+                               struct error *error);
+
+// Both, for a request with no descriptors. It takes the request over.
+MUST_CHECK json_t *broker_call(json_t *request, int patience_seconds, struct error *error);
