@@ -109,15 +109,20 @@ def test_a_hold_ends_with_its_run(broker, upstream):
 
 @pytest.mark.parametrize("setting", ["budget", "total_budget"])
 def test_fifty_requests_for_the_longest_answer_pass_a_budget_by_a_tenth(broker, upstream, setting):
-    """The provider writes a little more each time that the client has had the last."""
+    """The provider writes a little more each time that the client has had the last. Each answer
+    stays under a twentieth of the budget, since a larger one may be the one that is let finish."""
     broker.configure(f"{setting} = 60k/day")
     paces = {f"m{number}": threading.Semaphore(0) for number in range(50)}
 
     def script(request):
         pace = paces[json.loads(request.body)["model"]]
         request.begin(START)
-        while pace.acquire(timeout=brokering.SECONDS) and not upstream.gate.is_set():
+        for _ in range(80):
+            pace.acquire(timeout=brokering.SECONDS)
+            if upstream.gate.is_set():
+                return
             request.events({**DELTA, "delta": {"type": "text_delta", "text": " word" * 30}})
+        request.finish_stream({**END, "usage": {"output_tokens": 80 * 30}})
 
     def follow(model):
         answer = runs[len(model) % 2].send({**LONGEST, "model": model}, stream=True).getresponse()
