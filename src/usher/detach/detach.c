@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define NO_PIPE "--detach reads no pipe; send the input to usher attach, or give a file or /dev/null"
+#define NO_PIPE "--detach reads no pipe; give a file or /dev/null, or send the input by attach"
 
 // A descriptor of the caller's that stayed open for a day would keep its other end waiting.
 static void close_inherited(const struct run_options *options, int starter) {
