@@ -6,6 +6,7 @@
 #include "broker/janitor.h"
 #include "broker/listener.h"
 #include "broker/log.h"
+#include "broker/network.h"
 #include "broker/settings.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/paths.h"
@@ -140,6 +141,7 @@ static void accept_connection(int listener, struct locks *service) {
     if (connection_begin(&connection))
         start_worker(&connection, listener, service);
     close_promptly(&connection);
+    network_refresh(); // while nobody waits, so that the next worker need not parse the policy
 }
 
 int main(int argc, char **argv) {

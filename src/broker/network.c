@@ -17,7 +17,7 @@ static void log_once(const struct error *error) {
     last = *error;
 }
 
-static void refresh(void) {
+void network_refresh(void) {
     struct error error;
     bool has_changed = stamps_take(&stamps, policy_list_files);
     if (is_loaded && !has_changed)
@@ -31,7 +31,7 @@ static void refresh(void) {
 bool network_find(struct account *member, enum network *network, struct error *error) {
     struct protection protection = {0};
     *network = NETWORK_LISTED;
-    refresh();
+    network_refresh();
     if (!is_loaded)
         return error_set(error, ERROR_BAD_CONFIG,
                          "the broker cannot read usher's policy; ask an admin to run usher check, "

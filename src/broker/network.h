@@ -4,9 +4,12 @@
 #include "lib/identity/account.h"
 #include "lib/protocol/isolation.h"
 
-// Reads the policy again if a file of it has changed. After a failure `network` is NETWORK_LISTED,
-// which allows least, and the error is for the member. So it stays for the rest of a run that has
-// once been listed, since a file that an editor is saving is missing or empty for a moment.
+// Reads the policy again if a file of it has changed.
+void network_refresh(void);
+
+// Does that first. After a failure `network` is NETWORK_LISTED, which allows least, and the error
+// is for the member. So it stays for the rest of a run that has once been listed, since a file that
+// an editor is saving is missing or empty for a moment.
 bool network_find(struct account *member, enum network *network, struct error *error);
 
 // Whether the policy itself had `host` at the last call, which leaves a run no way out.
