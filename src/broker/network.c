@@ -9,12 +9,12 @@ static struct policy policy;
 static struct stamps stamps;
 static bool is_loaded;
 static bool was_listed, is_hosts;
+static struct error fault; // the last one that was logged
 
 static void log_once(const struct error *error) {
-    static struct error last;
-    if (!text_is(error->message, last.message))
+    if (!text_is(error->message, fault.message))
         log_line("cannot read the policy: %s", error->message);
-    last = *error;
+    fault = *error;
 }
 
 void network_refresh(void) {
@@ -24,7 +24,9 @@ void network_refresh(void) {
         return;
     policy_clear(&policy);
     is_loaded = policy_load(&policy, &error);
-    if (!is_loaded)
+    if (is_loaded)
+        fault.message[0] = '\0';
+    else
         log_once(&error);
 }
 

@@ -258,6 +258,19 @@ def test_many_requests_at_once(api):
     assert out.count("hello") == len(api.requests) == 200
 
 
+def test_a_fault_in_the_policy_is_logged_again_when_it_comes_back(broker):
+    for times in (1, 2):
+        world.protect("network = listed")
+        for _ in range(2):  # the first process reads the policy after each connection
+            world.usher("traffic")
+        before = broker.log().count("cannot read the policy")
+        world.protect("network = nonsense")
+        for _ in range(3):
+            world.usher("traffic")
+        assert broker.log().count("cannot read the policy") == before + 1, times
+    world.protect("network = listed")
+
+
 def test_changes_hold_from_the_next_request_on_an_open_connection(api):
     script = """if 1:
         import http.client, os, sys
