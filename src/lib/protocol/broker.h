@@ -1,6 +1,7 @@
 // How the driver and usher-admin talk to usher-broker, over the stream socket PATH_BROKER_SOCKET.
-// A connection carries one request and one answer, each a JSON object on one line. The broker is a
-// package of its own and may be of another release, so every request has "version".
+// A request and its answer are each a JSON object on one line, and only a registration with ports
+// has a second pair on its connection. The broker is a package of its own and may be of another
+// release, so every request has "version".
 //
 // Any process can connect. Who it is comes from the kernel, and all that it sends is checked.
 //
