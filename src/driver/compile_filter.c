@@ -15,7 +15,7 @@ static bool print_filter(const char *name, uint32_t machine, enum network networ
     if (!filter || !code || seccomp_export_bpf(filter, fileno(code)) != 0)
         return false;
     seccomp_release(filter);
-    rewind(code);
+    fseek(code, 0, SEEK_SET);
     printf("#define %s", name);
     for (struct sock_filter step; fread(&step, sizeof step, 1, code) == 1; length++)
         printf(" \\\n    {%#x, %u, %u, %#x},", step.code, step.jt, step.jf, step.k);

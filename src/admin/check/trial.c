@@ -109,7 +109,7 @@ static void take_exit(struct trial *trial, const json_t *event, bool has_started
 // The events are usher's own words, which the member cannot forge.
 static void read_events(struct trial *trial, FILE *events) {
     bool has_started = false;
-    rewind(events);
+    fseek(events, 0, SEEK_SET);
     for (;;) {
         json_t *event = json_loadf(events, JSON_DISABLE_EOF_CHECK, NULL);
         if (!event)

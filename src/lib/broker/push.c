@@ -77,8 +77,9 @@ static const char *skip_object(const char *text) {
 static bool take_command(struct push *push, const char *line) {
     for (int objects = 0; objects < 2; objects++) {
         line = skip_object(line);
-        if (!line || *line++ != ' ')
+        if (!line || *line != ' ')
             return false;
+        line++;
     }
     if (strlen(line) > LONGEST_REF || !branch_is_valid_ref(line))
         return false;

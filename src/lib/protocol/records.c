@@ -26,7 +26,9 @@ void records_read(struct records *records) {
         ssize_t size = read(records->fd, bytes, sizeof bytes);
         if (size < 0 && errno == EAGAIN)
             return;
-        if (size > 0 && (records->total += (size_t)size) <= records->limit) {
+        if (size > 0)
+            records->total += (size_t)size;
+        if (size > 0 && records->total <= records->limit) {
             take_bytes(records, bytes, (size_t)size);
         } else {
             close(records->fd);

@@ -53,7 +53,7 @@ FILE *__wrap_proc_open_children(pid_t pid) {
     FILE *file = fmemopen(NULL, 16, "w+");
     if (pid != GONE)
         fprintf(file, "%d ", GONE);
-    rewind(file);
+    fseek(file, 0, SEEK_SET);
     return file;
 }
 

@@ -31,7 +31,7 @@ FILE *__wrap_proc_open_children(pid_t pid) {
     FILE *file = fmemopen(NULL, 16, "w+");
     if (pid < tree.last)
         fprintf(file, "%d ", pid + 1);
-    rewind(file);
+    fseek(file, 0, SEEK_SET);
     return file;
 }
 

@@ -28,7 +28,10 @@ struct scene {
     bool is_told;
 };
 
-static struct { int full, failed, reused, taken_over; } seen;
+static struct {
+    int full, failed;
+    int reused, taken_over;
+} seen;
 
 static char byte_at(long long offset) {
     return (char)(offset % 251);
