@@ -55,7 +55,11 @@ def calls(caller):
     def each(argv):
         result, made = with_failed_call(argv, **caller)
         yield NO_CALL, result
-        assert {call.process for call in made} == ({0, 1} if "--guard" in argv else {0})
+        # The guard's child must be among them. Newer PAMs fork one too, for unix_chkpwd.
+        for call in made:
+            if (call.name, call.path) == ("execve", str(world.DRIVER)):
+                assert (call.process > 0) == ("--guard" in argv)
+        assert len({call.process for call in made}) >= (2 if "--guard" in argv else 1)
         for call in made:
             if call.name not in CANNOT_FAIL:
                 yield call, with_failed_call(argv, call, **caller)[0]
