@@ -13,7 +13,7 @@ PAM_FILE = "/etc/pam.d/usher"
 CALLS = Path("/run/calls")
 AS_CHAT = ["setpriv", "--reuid", "chat", "--regid", "chat", "--init-groups"]
 
-# Process 0 is the first and 1 its child; `nth` counts calls of one name; `argument` is the first.
+# Processes are numbered from 0; `nth` counts calls of one name; `argument` is the first.
 Call = collections.namedtuple("Call", "process name nth argument path", defaults=["-"])
 NO_CALL = Call(0, "", 0, 0)
 
@@ -37,6 +37,11 @@ def with_failed_call(argv, call=NO_CALL, cause=errno.EIO, program=ROOT, **how):
     result = world.run([*fault, *argv], user="root", **how)
     lines = map(str.split, CALLS.read_text().splitlines())
     return result, [Call(int(a), name, int(b), int(c), path) for a, name, b, c, path in lines]
+
+
+def drivers_process(calls):
+    """The one that becomes the driver. Under a guard it need not be 1, since PAM may fork first."""
+    return next(x.process for x in calls if (x.name, x.path) == ("execve", str(DRIVER)))
 
 
 @contextlib.contextmanager

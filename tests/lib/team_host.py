@@ -19,7 +19,8 @@ STORE = Path("/var/lib/usher")
 FOLDERS = [ETC, STORE, enrolled.ROSTER, brokering.STATE, Path("/run/usher-broker")]
 FOLDERS += [Path("/srv/chat"), Path("/srv/web"), enrolled.PROJECTS]
 # Before each of these calls, the host is in another state than before the last one.
-CHANGES = "rename mkdir unlink symlink chown fchown chmod fchmod vfork".split()
+STARTS = ["vfork", "clone3"]  # how Python starts a tool depends on its version
+CHANGES = "rename mkdir unlink symlink chown fchown chmod fchmod".split() + STARTS
 REGISTRY = "https://npm.example.com/"
 
 
@@ -115,7 +116,7 @@ def kill_points(words, every, **options):
     trace = ["strace", "-o", "/run/calls", "-e", f"trace={','.join(CHANGES)}"]
     world.run([*trace, world.USHER, *words], user="root", **options)
     calls = re.findall(r"^(\w+)\(", Path("/run/calls").read_text(), re.M)
-    assert {"rename", "vfork"} <= set(calls)
+    assert "rename" in calls and set(STARTS) & set(calls)
     points = [
         ["-e", f"inject={name}:signal=KILL:when={calls[: at + 1].count(name)}"]
         for at, name in enumerate(calls)

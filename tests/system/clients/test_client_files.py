@@ -81,6 +81,7 @@ def test_a_host_with_only_busybox(backend):
     backend.do(node="", python="pass")  # it has started
     sh(
         """mkdir -p /mnt/bin; cp /bin/busybox /usr/bin/usher /mnt/bin; cd /mnt/bin
+        cp -a /usr/sbin/unix_chkpwd .  # a part of PAM
         for name in $(./busybox --list); do [ -e $name ] || ln -s busybox $name; done
         ./busybox mount --bind . /usr/sbin; ./busybox mount --bind . /usr/bin"""
     )

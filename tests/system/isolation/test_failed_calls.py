@@ -8,7 +8,7 @@ import pytest
 
 import world
 from guarded import Run
-from injection import AS_CHAT, with_failed_call
+from injection import AS_CHAT, drivers_process, with_failed_call
 from world import OWN_TMP, protect, sh, shell, write
 
 pytestmark = pytest.mark.usefixtures("broker")
@@ -47,7 +47,8 @@ def network_calls(calls):
 
 
 def mount_calls(calls):
-    return between(calls, 1, lambda call: call.name == "unshare", lambda call: call.name == "prctl")
+    child = drivers_process(calls)
+    return between(calls, child, lambda x: x.name == "unshare", lambda x: x.name == "prctl")
 
 
 def afresh(call=None, cause=errno.EIO):

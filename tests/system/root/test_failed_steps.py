@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import world
-from injection import PAM_FILE, careless_modules, edited, launch, telling_driver, with_failed_call
+from injection import PAM_FILE, careless_modules, drivers_process, edited, launch
+from injection import telling_driver, with_failed_call
 from world import DRIVER, ETC, ROOT, assert_refused, probed, sh, usher, write
 
 SECRETS = ETC / "secrets/alice.env"
@@ -22,9 +23,9 @@ def find(calls, route):
     """The call at the end of a route such as "clone prctl:4": the first prctl(4, ...) after the
     first clone. "child" turns to the keeper's child, and "stat" is any call of that family."""
     steps = route.split()
-    process = int(steps[0] == "child")
+    process = drivers_process(calls) if steps[0] == "child" else 0
     rest = (call for call in calls if call.process == process)
-    for name, _, argument in (step.partition(":") for step in steps[process:]):
+    for name, _, argument in (step.partition(":") for step in steps if step != "child"):
         names = ("fstat", "newfstatat", "statx") if name == "stat" else (name,)
         found = next(x for x in rest if x.name in names and argument in ("", str(x.argument)))
     return found
@@ -105,8 +106,8 @@ def test_a_step_that_fails(route, cause):
     [
         "getsid prctl:36",
         "getsid rt_sigprocmask",
-        "pipe2",
-        "clone",
+        "getsid pipe2",
+        "getsid clone",
         "child setpgid",
         "child prctl:1",
     ],
@@ -187,10 +188,13 @@ def test_a_profile_is_judged_before_the_member_is_become(syslog):
         assert "verdict=refused code=bad-config" in syslog.decisions()[0]
 
 
-@pytest.mark.parametrize("call,nth", [("openat", 1), ("%%stat", 3)])
-def test_secrets_that_cannot_be_opened(call, nth):
+@pytest.mark.parametrize("step", [0, 1], ids=["open", "fstat"])
+def test_secrets_that_cannot_be_opened(step):
     write(SECRETS, "A=1\n", 0o600)
-    assert_refused(with_fault_on(SECRETS, call, nth=nth), "cannot open", "Input/output error")
+    calls = with_failed_call(launch("--exec"))[1]
+    opening = [(call.name, call.path) for call in calls].index(("openat", str(SECRETS)))
+    result = with_failed_call(launch("--exec"), calls[opening + step])[0]
+    assert_refused(result, "cannot open", "Input/output error")
 
 
 def test_secrets_that_cannot_be_copied():

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import world
-from injection import NO_CALL, launch, tool, with_failed_call
+from injection import NO_CALL, drivers_process, launch, tool, with_failed_call
 from world import ETC, write
 
 PLAN = Path("/run/fail-allocation")
@@ -55,11 +55,8 @@ def calls(caller):
     def each(argv):
         result, made = with_failed_call(argv, **caller)
         yield NO_CALL, result
-        # The guard's child must be among them. Newer PAMs fork one too, for unix_chkpwd.
-        for call in made:
-            if (call.name, call.path) == ("execve", str(world.DRIVER)):
-                assert (call.process > 0) == ("--guard" in argv)
-        assert len({call.process for call in made}) >= (2 if "--guard" in argv else 1)
+        if result.returncode == 0:  # the keeper's child must be among them
+            assert (drivers_process(made) > 0) == ("--guard" in argv)
         for call in made:
             if call.name not in CANNOT_FAIL:
                 yield call, with_failed_call(argv, call, **caller)[0]

@@ -81,10 +81,10 @@ def test_it_comes_back_once_the_member_has_cleaned_up():
 def test_a_member_over_quota(call):
     """The file system has room, and only a write shows the limit. strace plays the quota."""
     working_tmp()
-    trace = ["strace", "-f", "-y", "-u", "chat", "-o", "/run/trace", "-e", f"trace={call}"]
+    trace = ["strace", "-y", "-u", "chat", "-o", "/run/trace", "-e", f"trace={call}"]
     argv = shell("echo $TMPDIR", "--exec")
     world.run([*trace, *argv], user="root")
-    calls = [line for line in Path("/run/trace").read_text().splitlines() if f" {call}(" in line]
+    calls = [line for line in Path("/run/trace").read_text().splitlines() if f"{call}(" in line]
     nth = next(n for n, line in enumerate(calls, 1) if f"{TMP}/" in line)
     result = world.run([*trace, "-e", f"inject={call}:error=EDQUOT:when={nth}", *argv], "root")
     assert result.stdout == f"{spare_tmp()}\n" and "Disk quota exceeded" in result.stderr
@@ -284,7 +284,8 @@ def test_a_launch_starts_no_sweep_within_a_day_of_the_last():
     with homes.aged_home(young=[TMP.parent]):
         trace = ["strace", "-f", "-u", "chat", "-o", "/run/trace", "-e", "trace=process"]
         assert world.run([*trace, *shell("true", "--exec")], user="root").returncode == 0
-        pids = {line.split()[0] for line in Path("/run/trace").read_text().splitlines()}
+        after_pam = Path("/run/trace").read_text().split(str(world.DRIVER), 1)[1]
+        pids = {line.split()[0] for line in after_pam.splitlines()[1:]}
         assert len(pids) == 1 and left() == ["old"]
 
 
