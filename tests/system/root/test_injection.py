@@ -22,6 +22,8 @@ MODES = pytest.mark.parametrize("mode", ["--exec", "--guard"])
 # The kernel has no error for these as they are called, and close frees the descriptor regardless.
 CANNOT_FAIL = "brk close exit_group set_tid_address umask wait4".split()
 CANNOT_FAIL += "getpid getppid gettid getuid geteuid getgid getegid".split()
+# Nor for this, which a newer glibc's fork relies on. test_failed_steps.py fails usher's own.
+CANNOT_FAIL += ["rt_sigprocmask"]
 STATUS = "Uid Gid Groups Umask NoNewPrivs Seccomp Seccomp_filters SigBlk SigIgn".split()
 STATUS += "CapInh CapPrm CapEff CapBnd CapAmb".split()
 
