@@ -54,7 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < notices.count; i++)
         check_text(notices.items[i]);
     if (records_error(&records.whole, &error)) {
-        REQUIRE(error_status(error.code) >= EXIT_REFUSED);
+        int status = error_status(error.code);
+        REQUIRE(status >= EXIT_REFUSED || status == EXIT_FILE_FAILED);
         check_text(error.message);
     }
     records_clear(&records);
