@@ -137,6 +137,6 @@ void connection_serve(struct connection *connection) {
 void connection_close(struct connection *connection) {
     cleanup_fd(&connection->socket);
     locks_close(&connection->locks);
-    json_decref(connection->message.request);
+    message_clear(&connection->message);
     account_clear(&connection->account);
 }
